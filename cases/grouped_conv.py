@@ -1,0 +1,55 @@
+# /// script
+# [tool.firstbad]
+# origin = "script"
+#
+# [[tool.firstbad.reports]]
+# verdict = "pass"
+# pins = { tensorflow-macos = "2.8.0", tensorflow-metal = "0.4.0" }
+# platform = "macos-arm64"
+# machine = "M1-family Mac"
+# symptom = "The model trains."
+# source = "Apple Developer Forums, 2022"
+#
+# [[tool.firstbad.reports]]
+# verdict = "crash"
+# pins = { tensorflow-macos = "2.9.0", tensorflow-metal = "0.5.0" }
+# platform = "macos-arm64"
+# machine = "M1-family Mac, macOS 12.4"
+# symptom = "No XLA compiler is registered for METAL; with the GPU hidden, LLVM aborts."
+# source = "Apple Developer Forums, 2022"
+# ///
+"""A model with a grouped convolution trains.
+
+Fits a Conv2D with groups=4 and one sigmoid unit for two epochs. Keras 2.9.0 began to compile
+grouped convolutions with XLA, which repaired them on the CPU; Metal has no XLA compiler.
+Follows the report's script, with generated data. Unconfirmed on Metal until a Mac has run it.
+"""
+
+import random
+
+import numpy as np
+import tensorflow as tf
+
+# From 2.11 to 2.15 the default optimizers have a Metal fault that would hide this one.
+version = tuple(int(part) for part in tf.__version__.split(".")[:2])
+optimizers = tf.keras.optimizers.legacy if (2, 11) <= version < (2, 16) else tf.keras.optimizers
+
+random.seed(0)  # Later Keras releases seed their initializers from here.
+tf.random.set_seed(0)
+rng = np.random.default_rng(0)
+
+print("size: 32 inputs of 64x48x4, 2 epochs", flush=True)
+x = rng.random((32, 64, 48, 4), dtype="float32")
+y = rng.integers(0, 2, (32, 1)).astype("float32")
+
+model = tf.keras.Sequential(
+    [
+        tf.keras.Input((64, 48, 4)),
+        tf.keras.layers.Conv2D(16, (4, 3), groups=4, activation="relu"),
+        tf.keras.layers.Flatten(),
+        tf.keras.layers.Dense(1, activation="sigmoid"),
+    ]
+)
+model.compile(optimizer=optimizers.Adam(), loss="binary_crossentropy")
+losses = model.fit(x, y, epochs=2, verbose=0).history["loss"]
+assert np.isfinite(losses).all(), "the loss is not finite"

@@ -1,0 +1,41 @@
+# /// script
+# [tool.firstbad]
+# origin = "script"
+#
+# [[tool.firstbad.reports]]
+# verdict = "pass"
+# pins = { tensorflow-macos = "2.7.0", tensorflow-metal = "0.3.0" }
+# platform = "macos-arm64"
+# machine = "M1, macOS 12.0"
+# symptom = "Two calls give different values."
+# source = "https://github.com/tensorflow/tensorflow/issues/53505"
+#
+# [[tool.firstbad.reports]]
+# verdict = "wrong"
+# pins = { tensorflow-macos = "2.7.0", tensorflow-metal = "0.3.0" }
+# platform = "macos-arm64"
+# machine = "M1, macOS 12.1"
+# symptom = "Two calls give the same values."
+# source = "https://github.com/tensorflow/tensorflow/issues/53505"
+#
+# [[tool.firstbad.reports]]
+# verdict = "wrong"
+# pins = { tensorflow-macos = "2.8.0", tensorflow-metal = "0.4.0" }
+# platform = "macos-arm64"
+# machine = "M1 Pro, macOS 12.4"
+# symptom = "Every call gives the same values."
+# source = "https://github.com/tensorflow/tensorflow/issues/56122"
+# ///
+"""Two calls of tf.random.uniform give different values.
+
+Draws ten values twice. No seed is set: with one, each call gets a kernel of its own, which could
+hide a kernel that fails to advance its state.
+Follows the report's script. Unconfirmed on Metal until a Mac has run it.
+"""
+
+import numpy as np
+import tensorflow as tf
+
+first = tf.random.uniform((10,)).numpy()
+second = tf.random.uniform((10,)).numpy()
+assert not np.array_equal(first, second), "two calls of tf.random.uniform gave the same values"
