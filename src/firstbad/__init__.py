@@ -1,0 +1,29 @@
+"""Find the release that broke your code. The names in ``__all__`` are the public API."""
+
+from typing import TYPE_CHECKING
+
+from firstbad.errors import FirstbadError, HarnessError, UsageError
+
+if TYPE_CHECKING:
+    from firstbad.api import Bisection, Change, Record, bisect, run
+
+__version__ = "0.1.0"
+__all__ = [
+    "Bisection",
+    "Change",
+    "FirstbadError",
+    "HarnessError",
+    "Record",
+    "UsageError",
+    "bisect",
+    "run",
+]
+
+
+def __getattr__(name: str) -> object:
+    # Imported on demand, so that `firstbad --help` and the wardens start quickly.
+    if name not in __all__:
+        raise AttributeError(f"module 'firstbad' has no attribute {name!r}")
+    from firstbad import api
+
+    return getattr(api, name)

@@ -1,0 +1,3 @@
+from firstbad.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,70 @@
+"""The public functions. Like the commands, they read the project in the current folder."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from os import PathLike
+
+from firstbad.declare.project import Project
+from firstbad.hunt.answer import Bisection
+from firstbad.hunt.answer import Finding as Change
+from firstbad.hunt.question import Given, Match, Question, check_setup
+from firstbad.hunt.start import hunt, run_once
+from firstbad.lab.lab import Lab
+from firstbad.record.cells import Record
+
+__all__ = ["Bisection", "Change", "Record", "bisect", "run"]
+
+
+def run(
+    case: str | PathLike[str],
+    *,
+    requirements: Sequence[str] = (),
+    python: str | None = None,
+    timeout: float | None = None,
+    stall: float | None = None,
+    memory: str | None = None,
+    as_of: str | date | None = None,
+    rerun: bool = False,
+    progress: Callable[[str], None] | None = None,
+) -> Record:
+    """Judge one case or script in one environment, as `firstbad run` does."""
+    limits = {"timeout": timeout, "stall": stall, "memory": memory}
+    setup = check_setup(case, requirements, python, limits, as_of)
+    with Lab(progress or _silent, rerun=rerun) as lab:
+        return run_once(Project(), lab, setup)
+
+
+def bisect(
+    case: str | PathLike[str],
+    *,
+    package: str | None = None,
+    good: Given | None = None,
+    bad: Given | None = None,
+    flaky: bool = False,
+    confidence: float = 0.999,
+    pre: bool = False,
+    match: Match = "signature",
+    match_text: str | None = None,
+    compare_output: bool = False,
+    tolerance: float = 1e-6,
+    requirements: Sequence[str] = (),
+    python: str | None = None,
+    timeout: float | None = None,
+    stall: float | None = None,
+    memory: str | None = None,
+    as_of: str | date | None = None,
+    rerun: bool = False,
+    progress: Callable[[str], None] | None = None,
+) -> Bisection:
+    """Name the release that broke or fixed a case or script, as `firstbad bisect` does."""
+    limits = {"timeout": timeout, "stall": stall, "memory": memory}
+    setup = check_setup(case, requirements, python, limits, as_of)
+    question = Question(
+        package, good, bad, flaky, confidence, pre, match, match_text, compare_output, tolerance
+    )
+    with Lab(progress or _silent, rerun=rerun) as lab:
+        return hunt(Project(), lab, setup, question)
+
+
+def _silent(_: str) -> None:
+    return None

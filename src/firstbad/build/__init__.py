@@ -1,0 +1,1 @@
+"""From requirements to exact pins, and from pins to an environment."""

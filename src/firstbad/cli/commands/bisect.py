@@ -1,0 +1,15 @@
+from argparse import Namespace
+
+from firstbad import api
+from firstbad.cli.commands.run import as_keywords
+from firstbad.cli.output import answer
+from firstbad.show.report import bisection_text, markdown_block
+
+
+def main(arguments: Namespace) -> int:
+    found = api.bisect(**as_keywords(arguments))
+    block = markdown_block(found) if found.changes else ""
+    answer(
+        arguments.json, found.model_dump(mode="json") | {"markdown": block}, bisection_text(found)
+    )
+    return 0 if found.changes else 1

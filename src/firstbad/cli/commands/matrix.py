@@ -1,0 +1,69 @@
+import sys
+from argparse import Namespace
+from contextlib import ExitStack
+
+from firstbad.cli.output import answer, say
+from firstbad.declare.pinfiles import parse_pins
+from firstbad.declare.project import Project
+from firstbad.errors import UsageError
+from firstbad.jobs.matrix import MatrixRun, Options
+from firstbad.lab.lab import Lab
+from firstbad.show import data, words
+from firstbad.versions import LATEST, NONE, label
+
+
+def main(arguments: Namespace) -> int:
+    if arguments.scheduler and arguments.keep:
+        raise UsageError("--keep cannot go with --scheduler: the environments are on the workers")
+    if arguments.between and (arguments.adaptive or arguments.shard or arguments.only):
+        raise UsageError("--between looks at the whole table; drop --adaptive, --shard and --only")
+    options = Options(
+        cases=arguments.cases,
+        full=arguments.full,
+        adaptive=arguments.adaptive,
+        between=arguments.between,
+        shard=arguments.shard,
+        only=parse_pins(arguments.only, "--only", (NONE, LATEST)),
+        keep=arguments.keep,
+    )
+    with Lab(say, jobs=arguments.jobs, rerun=arguments.rerun) as lab, ExitStack() as stack:
+        run = MatrixRun(Project(), lab, options)
+        if arguments.dry_run:
+            return _show_plan(run, arguments.json)
+        if arguments.scheduler:
+            from firstbad.jobs.cluster import ClusterRunner
+
+            cluster = ClusterRunner(arguments.scheduler, run.planner, say, rerun=arguments.rerun)
+            run.runner, run.is_local = stack.enter_context(cluster), False
+        findings = run.run()
+    if arguments.json:
+        data.write_json(sys.stdout, {"cells": findings.cells, "changes": findings.changes})
+    else:
+        from firstbad.show.table import as_text
+
+        print(as_text(findings) if findings.cells else "There was nothing to run.")
+    worse = run.worse_than_recorded(findings.cells) if arguments.fail_on_new else []
+    for cell, old in worse:
+        say(f"worse: {cell.case}, {cell.word} on {label(cell.pins)}; was pass on {label(old.pins)}")
+    return 1 if worse else 0
+
+
+def _show_plan(run: MatrixRun, as_json: bool) -> int:
+    plan = list(run.plan())
+    lines = [" / ".join(run.matrix.axes)]
+    for pins, runs, reason in plan:
+        what = [f"run {words.counted(runs, 'case')}"] if runs else []
+        lines.append(
+            words.wrapped(
+                f"{label(pins):<30} {'; '.join(filter(None, [*what, reason]))}", "  ", " " * 33
+            )
+        )
+        if runs and (recipe := run.planner.recipe(pins)).stand_in:
+            lines[-1] += f" ({words.stand_ins(recipe.installed_as)})"
+    cells, environments = sum(runs for _, runs, _ in plan), sum(runs > 0 for _, runs, _ in plan)
+    lines.append(
+        f"Would run {words.counted(cells, 'cell')} in {words.counted(environments, 'environment')}."
+    )
+    entries = [{"pins": pins, "runs": runs, "reason": reason} for pins, runs, reason in plan]
+    answer(as_json, {"cells": [], "changes": [], "plan": entries}, "\n".join(lines))
+    return 0

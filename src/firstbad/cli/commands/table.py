@@ -1,0 +1,29 @@
+import sys
+from argparse import Namespace
+
+from firstbad.cli.output import say
+from firstbad.compare.findings import load_findings
+from firstbad.declare import combinations
+from firstbad.declare.project import Project
+from firstbad.show import data
+from firstbad.versions import pins_order
+
+
+def main(arguments: Namespace) -> int:
+    project = Project()
+    findings = load_findings(project, say)
+    if arguments.declared:
+        declared = set(map(pins_order, combinations.declared(project.require_matrix())))
+        findings.cells = [cell for cell in findings.cells if pins_order(cell.pins) in declared]
+    if arguments.json or arguments.format == "json":
+        data.write_json(
+            sys.stdout,
+            {"cells": findings.cells, "changes": findings.changes, "links": findings.links},
+        )
+    elif arguments.format == "csv":
+        data.write_csv(sys.stdout, findings.cells)
+    else:
+        from firstbad.show.table import as_markdown, as_text
+
+        print(as_text(findings) if arguments.format == "text" else as_markdown(findings))
+    return 0

@@ -1,0 +1,1 @@
+"""What the records mean: changes, known faults and advice."""

@@ -1,0 +1,1 @@
+"""What users write: matrix.toml, cases and files of pins."""

@@ -1,0 +1,1 @@
+"""Bisection: from what the user knows to a convicted release."""

@@ -1,0 +1,96 @@
+"""What a search found."""
+
+from datetime import date
+
+from pydantic import BaseModel, Field
+
+from firstbad.declare.case import Report
+from firstbad.hunt.culprit import Conviction, Sides
+from firstbad.hunt.prober import Prober
+from firstbad.record.facts import Change
+from firstbad.versions import NONE, Pins, order
+
+
+class Finding(Change):
+    """A change, with the evidence that convicts it."""
+
+    released: dict[str, date] = Field(default_factory=dict)
+    yanked: list[str] = Field(default_factory=list)
+    avoid: list[str]  # requirements under which the case passed
+    separable: bool = True
+    passing: Pins
+    failing: Pins
+    passing_runs: int
+    confidence: float | None = None
+    notes: list[str] = Field(default_factory=list)
+
+
+class Bisection(BaseModel):
+    case: str
+    changes: list[Finding]
+    environments: int
+    runs: int
+    cached_runs: int = 0
+    remarks: list[str] = Field(default_factory=list)
+    skipped: dict[str, str] = Field(default_factory=dict)
+    failure_rate: float | None = None
+    reports: list[Report] = Field(default_factory=list)
+    source: str = Field(default="", exclude=True)
+
+
+def describe(conviction: Conviction, prober: Prober) -> Finding:
+    assert prober.failure
+    boundary, planner = conviction.boundary, prober.space.planner
+    package, passing, failing = boundary.package, boundary.passing, boundary.failing
+    good, bad = prober.pins(passing), prober.pins(failing)
+    sides = good.get(package, NONE), bad.get(package, NONE)
+    is_regression = order(sides[0]) < order(sides[1])
+
+    def in_order(pair: Sides) -> Sides:
+        return pair if is_regression else (pair[1], pair[0])
+
+    before, after = in_order(sides)
+    versions = [version for version in (before, *boundary.untested, after) if version != NONE]
+    releases = [release for v in versions if (release := planner.release(package, v))]
+    example = next(filter(prober.failure.is_shown_by, failing.outcomes))
+    held_back = [package] if conviction.separable else [package, *conviction.together]
+
+    notes = [example.reason] if example.reason else []
+    if passing.trial.resolution.forced or failing.trial.resolution.forced:
+        notes.append("the swap overrides pins that the packages declare; both sides still ran")
+    if brought := sorted(bad.keys() - good.keys() - {package, *conviction.together}):
+        notes.append(f"brought along as dependencies, and not blamed: {', '.join(brought)}")
+    for trial in (passing.trial, failing.trial):
+        notes += [*trial.resolution.notes, *trial.notes]
+    return Finding(
+        case=failing.case.name,
+        kind="regression" if is_regression else "fix",
+        package=package,
+        before=before,
+        after=after,
+        untested=boundary.untested,
+        together={name: in_order(pair) for name, pair in conviction.together.items()},
+        via={
+            name: (min(pair, key=order), max(pair, key=order))
+            for name, pair in conviction.via.items()
+        },
+        verdicts=in_order(
+            ("pass", "wrong result" if example.verdict == "wrong" else example.verdict)
+        ),
+        signature=example.signature,
+        platform=prober.lab.machine.platform,
+        machine=prober.lab.machine.id,
+        python=failing.trial.python_version,
+        installed_as=failing.trial.recipe.installed_as,
+        stand_in=failing.trial.recipe.stand_in,
+        intermittent=prober.flaky and prober.rate_tally.passes > 0,
+        released={r.version: r.day for r in releases if r.day and r.version in sides},
+        yanked=[release.version for release in releases if release.yanked],
+        avoid=[f"{planner.installed_name(n, good[n])}=={good[n]}" for n in held_back if n in good],
+        separable=conviction.separable,
+        passing=passing.trial.resolution.pins,
+        failing=failing.trial.resolution.pins,
+        passing_runs=sum(outcome.verdict == "pass" for outcome in passing.outcomes),
+        confidence=boundary.confidence or (prober.question.confidence if prober.flaky else None),
+        notes=list(dict.fromkeys(notes)),
+    )

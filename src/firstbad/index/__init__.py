@@ -1,0 +1,1 @@
+"""Which package index is in use, and which releases it holds."""

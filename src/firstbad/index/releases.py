@@ -1,0 +1,100 @@
+"""A package's releases, and which of their files a given Python can use."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from functools import cache
+
+from packaging import tags
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
+
+
+@dataclass(frozen=True)
+class Target:
+    """The Python and the platform that an environment is for."""
+
+    python: str
+    platform: str
+    foreign: bool = False  # resolved from another platform, and never built here
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    uploaded: datetime | None
+    size: int
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.name.endswith(".whl")
+
+    def fits(self, target: Target) -> bool:
+        if not self.is_wheel or self.name.count("-") < 4:
+            return False
+        offered = tags.parse_tag("-".join(self.name.removesuffix(".whl").split("-")[-3:]))
+        return not offered.isdisjoint(_supported(target))
+
+
+@dataclass(frozen=True)
+class Release:
+    package: str
+    version: str
+    files: tuple[File, ...]
+    yanked: bool = False
+    requires_python: str = ""
+
+    @property
+    def is_final(self) -> bool:
+        return not Version(self.version).is_prerelease
+
+    @property
+    def day(self) -> date | None:
+        """Of its first file: wheels for new Pythons are added weeks or years later."""
+        uploads = [file.uploaded for file in self.files if file.uploaded]
+        return min(uploads).astimezone(UTC).date() if uploads else None
+
+    def wheels(self, target: Target) -> list[File]:
+        return [file for file in self.files if file.fits(target)]
+
+    def ruled_out(self, target: Target) -> str | None:
+        """Why it cannot be installed, where the index alone shows that."""
+        try:
+            wanted = SpecifierSet(self.requires_python)
+        except InvalidSpecifier:
+            wanted = SpecifierSet()
+        # uv ignores upper bounds on Python, so only a lower bound rules a release out.
+        if any(s.operator in (">=", ">", "~=") and _is_above(s.version, target) for s in wanted):
+            return f"needs Python {wanted}"
+        if all(file.is_wheel for file in self.files) and not self.wheels(target):
+            return f"has no wheel for Python {target.python} on {target.platform}, and no source"
+        return None
+
+
+def end_of(day: date) -> datetime:
+    return datetime.combine(day + timedelta(days=1), time(), UTC)
+
+
+def _is_above(bound: str, target: Target) -> bool:
+    return Version(bound).release[:2] > Version(target.python).release[:2]
+
+
+MACOS = (15, 0)  # The macOS that environments are resolved for from elsewhere.
+GLIBC = 28
+
+
+@cache
+def _supported(target: Target) -> frozenset[tags.Tag]:
+    python = Version(target.python).release[:2]
+    system, _, chip = target.platform.partition("-")
+    if system == "macos":
+        platforms = list(tags.mac_platforms(MACOS if target.foreign else None, chip))
+    elif target.foreign:
+        names = ["1", "2010", "2014", *(f"_2_{minor}" for minor in range(5, GLIBC + 1))]
+        platforms = [f"manylinux{name}_{chip}" for name in names]
+    else:
+        platforms = list(tags.platform_tags())
+    interpreter = f"cp{python[0]}{python[1]}"
+    abis = [interpreter + ("m" if python < (3, 8) else "")]
+    return frozenset(tags.cpython_tags(python, abis, platforms)).union(
+        tags.compatible_tags(python, interpreter, platforms)
+    )

@@ -1,0 +1,1 @@
+"""The published record in results/."""

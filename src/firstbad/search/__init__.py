@@ -1,0 +1,1 @@
+"""Pure searches: sequences and a callback in, an answer out."""

@@ -1,0 +1,1 @@
+"""Findings as text, Markdown, CSV, JSON and a site."""

@@ -1,0 +1,1 @@
+"""Run one process under watch, and say how it ended."""

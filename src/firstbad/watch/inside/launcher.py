@@ -1,0 +1,91 @@
+"""Runs a case as __main__ inside the environment under test.
+
+Usage: python launcher.py CASE NOTES_FOLDER
+
+It must work on old Pythons, and it imports next to nothing, so that the case starts as it would
+under plain `python`.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import faulthandler
+import os
+import sys
+import time
+
+CASE, NOTES = sys.argv[1:]
+
+
+def note(name: str, text: str) -> None:
+    try:
+        with open(os.path.join(NOTES, name), "ab", buffering=0) as file:
+            file.write(text.encode("utf-8", "replace"))
+    except OSError:
+        pass
+
+
+def report_compile_time() -> None:
+    """Compiling bytecode does not count against the timeout, so tell the warden how long it is."""
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+    to_code = loader.source_to_code
+    clock = time.monotonic  # Bound now, since a case may mock the clock.
+
+    def timed(*arguments: object, **options: object) -> object:
+        note("compiling", "\n")
+        start = clock()
+        try:
+            return to_code(*arguments, **options)
+        finally:
+            note("compiling", f"{clock() - start:f} ")
+
+    loader.source_to_code = timed
+
+
+def report_exception(error: BaseException) -> None:
+    """The last line of standard error is often not the exception, so hand it over apart."""
+    line, frame = 0, error.__traceback__
+    while frame:
+        if frame.tb_frame.f_code.co_filename == CASE:
+            line = frame.tb_lineno
+        frame = frame.tb_next
+    try:
+        message = str(error)
+    except Exception:
+        message = ""
+    is_assertion = int(isinstance(error, AssertionError))
+    note("exception", f"{is_assertion}\n{line}\n{type(error).__name__}\n{message[:100000]}")
+
+
+def main() -> None:
+    stacks = os.open(os.path.join(NOTES, "stacks"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    faulthandler.enable()
+    # SIGURG is ignored by default and seldom claimed, so it is safe to send to any child.
+    faulthandler.register(_signal.SIGURG, stacks, all_threads=True)
+    report_compile_time()
+
+    module = type(sys)("__main__")
+    module.__file__ = CASE
+    module.__dict__["__builtins__"] = sys.modules["builtins"]
+    _launcher = sys.modules["__main__"]  # Held, so that its globals outlive the swap.
+    sys.modules["__main__"] = module
+    sys.argv = [CASE]
+    sys.path[0] = os.path.dirname(CASE)
+    getpid, pid = os.getpid, os.getpid()
+    try:
+        with open(CASE, encoding="utf-8") as file:
+            code = compile(file.read(), CASE, "exec")
+        exec(code, module.__dict__)
+    except SystemExit:
+        raise
+    except BaseException as error:
+        if getpid() == pid:  # A forked child's exception is for its parent to pass on, or not.
+            report_exception(error)
+        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+        sys.excepthook(type(error), error, error.__traceback__)
+        sys.exit(1)
+    finally:
+        if getpid() == pid:
+            note("finished", "")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+"""What firstbad asks of a warden, and what it hears back: one line of JSON each way."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Ending = Literal["exit", "signal", "stall", "timeout", "memory"]
+
+
+@dataclass(frozen=True)
+class Job:
+    command: list[str]
+    cwd: str
+    variables: dict[str, str]
+    timeout: float
+    stall: float | None = None
+    memory: int | None = None
+    gpu: bool = False
+    notes: str | None = None  # the folder that the launcher writes to
+
+
+@dataclass(frozen=True)
+class Observation:
+    ended_by: Ending
+    status: int  # negative for a signal
+    log: str
+    output: str
+    stacks: str
+    native_stacks: str
+    duration: float
+    peak_memory: int

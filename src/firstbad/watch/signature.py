@@ -1,0 +1,52 @@
+"""A failure's signature: the part of it that stays the same across versions and machines."""
+
+import re
+import signal
+from collections.abc import Sequence
+
+LONGEST = 240
+
+_VARYING = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"\x1b\[[0-9;]*[A-Za-z]", ""),
+        (r"\b[a-z][a-z0-9+.-]{1,20}://[^\s'\"]+", "<url>"),
+        (r"(['\"])(?:~|<\w+>)?/[^'\"\n]*\1", r"\1<path>\1"),
+        (r"(?<![\w>/])(?:~|<\w+>|\.{1,2})/[^\s'\"(),;]*", "<path>"),
+        (r"(?<![\w>/])(?:/[\w.@+~-]+){2,}/?(?::\d+)*", "<path>"),
+        (r"\b[\w./-]+\.(?:py|pyx|c|cc|cpp|h|mm?|rs):\d+(?::\d+)?", "<path>"),
+        (r"\b0x[0-9a-fA-F]{5,}\b", "<address>"),
+        (r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "<id>"),
+        (r"\b(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?", "<time>"),
+        (r"\b\d+(?:\.\d+)? ?(?:[nµum]?s|secs?|seconds?|minutes?)\b", "<time>"),
+        (r"\b1\d{9}\.\d+\b", "<time>"),
+        (r"(?i)\b(pid|process|thread|port)([ =:]+)\d+", r"\1\2<id>"),
+        (r"\b(localhost|\d+\.\d+\.\d+\.\d+):\d+", r"\1:<id>"),
+    ]
+]
+
+
+def of_signal(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
+
+
+def of_exception(kind: str, message: str, noise: Sequence[str] = ()) -> str:
+    for pattern in noise:
+        message = re.sub(pattern, "", message, flags=re.MULTILINE)
+    text = _gist(message)[: LONGEST * 4]
+    for varying, replacement in _VARYING:
+        text = varying.sub(replacement, text)
+    text = " ".join(text.split())[:LONGEST]
+    return f"{kind}: {text}" if text else kind
+
+
+def _gist(message: str) -> str:
+    """Long messages wrap the cause in headings and indented tracebacks; find its line."""
+    lines = [line.rstrip() for line in message.splitlines() if line.strip()]
+    if len(lines) <= 1:
+        return "".join(lines)
+    telling = [line for line in lines if not line[0].isspace() and not line.endswith(":")]
+    return telling[0] if telling else lines[-1]

@@ -1,0 +1,102 @@
+"""Every process that a job started, however it detached itself."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+import time
+
+import psutil
+
+TOKEN = "FIRSTBAD_JOB"
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+
+
+def adopt_orphans() -> bool:
+    """Become the parent of any descendant whose own parent ends. Only Linux can."""
+    return _prctl is not None and _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+
+
+def die_with_parent() -> None:
+    if _prctl is not None:
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+
+class Tree:
+    """The descendants of this process.
+
+    Where orphans cannot be adopted, they are recognised by having been seen before, by the root's
+    session, or by the token in the environment that they inherited.
+    """
+
+    def __init__(self, root: int, token: str, strangers: set[int] | None) -> None:
+        self._root, self._token = root, token
+        self._strangers = strangers  # None where orphans are adopted
+        self._known: set[psutil.Process] = set()
+        self._cpu_seen: dict[psutil.Process, float] = {}
+        self._cpu = 0.0
+
+    def members(self) -> list[psutil.Process]:
+        self._known.update(psutil.Process().children(recursive=True))
+        if self._strangers is not None:
+            self._find_strays(self._strangers)
+        self._known = {process for process in self._known if _is_alive(process)}
+        return sorted(self._known, key=lambda process: process.pid != self._root)
+
+    def _find_strays(self, strangers: set[int]) -> None:
+        pids = set(psutil.pids())
+        strangers &= pids
+        for pid in pids - strangers - {process.pid for process in self._known}:
+            with contextlib.suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                ours = os.getsid(pid) == self._root or process.ppid() in {
+                    p.pid for p in self._known
+                }
+                if ours or process.environ().get(TOKEN) == self._token:
+                    self._known.add(process)
+
+    def usage(self, members: list[psutil.Process]) -> tuple[float, int]:
+        """CPU seconds so far, which only ever grow, and resident bytes now."""
+        resident = 0
+        for process in members:
+            with contextlib.suppress(psutil.Error), process.oneshot():
+                used = sum(process.cpu_times()[:4])  # with that of the children it waited for
+                self._cpu += max(0.0, used - self._cpu_seen.get(process, 0.0))
+                self._cpu_seen[process] = used
+                resident += process.memory_info().rss
+        return self._cpu, resident
+
+    def kill(self) -> None:
+        with contextlib.suppress(OSError):  # macOS answers EPERM for a group that is gone
+            os.killpg(self._root, signal.SIGKILL)
+        deadline = time.monotonic() + 10  # A process stuck in a driver may not be killable.
+        while (members := self.members()) and time.monotonic() < deadline:
+            for process in members:
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
+            time.sleep(0.005)
+
+
+def shared_once(members: list[psutil.Process]) -> int:
+    """Resident bytes, without counting twice the pages that forked workers share."""
+    total = 0
+    for process in members:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            try:
+                memory = process.memory_full_info()
+                total += getattr(memory, "pss", memory.uss)
+            except psutil.AccessDenied:  # macOS tells only root
+                total += process.memory_info().rss
+    return total
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        # A zombie with threads is a process whose main thread alone has ended.
+        return process.is_running() and (
+            process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+        )
+    except psutil.Error:
+        return False
