@@ -71,7 +71,7 @@ def _matrix(parser: Parser) -> None:
     _flag(parser, "--between", "run only what pins down the changes in results/, as after shards")
     _flag(parser, "--fail-on-new", "exit 1 when a cell is worse than the recorded one")
     add("--shard", type=_shard, metavar="K/N", help="only the Kth of N even parts")
-    add("--only", metavar="PINS", default="", help="only combinations such as a==1,b==none")
+    add("--only", metavar="PINS", default="", help="only these, as in a==1,b==none")
     add("--keep", type=Path, metavar="DIR", help="keep the environments there, for debugging")
     add("--scheduler", metavar="ADDRESS", help="send the work to a Dask cluster")
 

@@ -50,7 +50,7 @@ class Link(Stored):
 
 class HostLinks(Stored):
     platform: str
-    links: list[Link]
+    links: list[Link] = Field(min_length=1)
 
 
 class Offer(Stored):

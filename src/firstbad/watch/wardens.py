@@ -41,18 +41,17 @@ class Wardens:
             )
         return Observation(**answer)
 
+    def dismiss_idle(self) -> None:
+        with self._lock:
+            idle, self._idle = self._idle, []
+            self._all = [warden for warden in self._all if warden not in idle]
+        _dismiss(idle)
+
     def close(self) -> None:
         """Stop every job, and return when its processes are gone."""
         with self._lock:
             self.closed = True
-        for warden in self._all:
-            assert warden.stdin
-            with contextlib.suppress(OSError):
-                warden.stdin.close()
-        for warden in self._all:
-            assert warden.stdout
-            warden.stdout.close()  # A warden may be part-way through an answer that nobody reads.
-            warden.wait()
+        _dismiss(self._all)
 
     def _take(self) -> subprocess.Popen[str]:
         with self._lock:
@@ -69,3 +68,14 @@ class Wardens:
             )
             self._all.append(warden)
             return warden
+
+
+def _dismiss(wardens: list[subprocess.Popen[str]]) -> None:
+    for warden in wardens:
+        assert warden.stdin
+        with contextlib.suppress(OSError):
+            warden.stdin.close()
+    for warden in wardens:
+        assert warden.stdout
+        warden.stdout.close()  # It may be part-way through an answer that nobody reads.
+        warden.wait()

@@ -33,7 +33,7 @@ def main(arguments: Namespace) -> int:
         if arguments.scheduler:
             from firstbad.jobs.cluster import ClusterRunner
 
-            cluster = ClusterRunner(arguments.scheduler, run.planner, say, rerun=arguments.rerun)
+            cluster = ClusterRunner(arguments.scheduler, run.planner, rerun=arguments.rerun)
             run.runner, run.is_local = stack.enter_context(cluster), False
         findings = run.run()
     if arguments.json:

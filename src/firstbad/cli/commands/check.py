@@ -1,0 +1,105 @@
+import json
+import os
+import shutil
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+import firstbad
+from firstbad.build.interpreter import RUNNING
+from firstbad.cli.output import answer, say
+from firstbad.compare.advice import Adviser, Assessment
+from firstbad.compare.findings import load_findings
+from firstbad.compare.summary import FORMAT, Summary, summarise
+from firstbad.declare import values
+from firstbad.declare.pinfiles import read_pins
+from firstbad.declare.project import Project
+from firstbad.errors import HarnessError, UsageError
+from firstbad.files import read_text
+from firstbad.show import words
+from firstbad.show.advice import check_text
+from firstbad.versions import NONE, Pins
+from firstbad.watch.system import ask
+
+SHIPPED = Path(firstbad.__file__).parent / "summary.json"
+# Reads folder names and imports no package, since importing may be the very thing that hangs.
+_LIST_INSTALLED = (
+    "import os, sys; print('listing', *(n for p in sys.path[:0:-1] if os.path.isdir(p) "
+    "for n in os.listdir(p) if n.endswith('.dist-info')), sep='\\n')"
+)
+
+
+def main(arguments: Namespace) -> int:
+    if arguments.pins and arguments.python:
+        raise UsageError("give a file of pins or --python, not both")
+    project = Project()
+    summary = _summary(project, arguments.summary)
+    source = arguments.pins or arguments.python or _active_python()
+    python = (project.matrix and project.matrix.python) or RUNNING
+    installed = read_pins(source, python, say) if arguments.pins else _installed(source)
+    by_axis = {summary.aliases[n]: v for n, v in installed.items() if n in summary.aliases}
+    pins = {axis: installed.get(axis) or by_axis.get(axis, NONE) for axis in summary.axes}
+    if set(pins.values()) <= {NONE}:
+        text = f"{source} has none of {', '.join(summary.axes)}, so the table says nothing of it."
+        answer(arguments.json, _as_json(Assessment(pins)) | {"nearest": None}, words.wrapped(text))
+        return 0
+
+    adviser = Adviser(summary)
+    on_target = installed.keys().isdisjoint(summary.stand_ins)
+    mine = adviser.assess(pins, on_target=on_target)
+    nearest = adviser.nearest(mine, on_target=on_target) if mine.faults else None
+    data = _as_json(mine) | {"nearest": nearest and _as_json(nearest)}
+    answer(arguments.json, data, check_text(mine, nearest, adviser, on_target=on_target))
+    return 1 if mine.faults else 0
+
+
+def _summary(project: Project, path: Path | None) -> Summary:
+    if path is None and project.results.is_dir():
+        findings = load_findings(project, say, compare=False)
+        if findings.cells or findings.hosts:
+            return summarise(findings)
+    path = path or SHIPPED
+    try:
+        data = json.loads(read_text(path))
+        data = data.get("summary", data)
+        if data.get("format", FORMAT) > FORMAT:
+            raise UsageError(f"{path}: it was written by a newer firstbad; upgrade this one")
+        return Summary.model_validate(data)
+    except (ValueError, AttributeError, TypeError):
+        raise UsageError(f"{path}: expected the results.json of a published site") from None
+
+
+def _active_python() -> Path:
+    for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        if os.environ.get(variable):
+            return Path(os.environ[variable], "bin", "python")
+    if found := shutil.which("python") or shutil.which("python3"):
+        return Path(found)
+    raise HarnessError("no environment is active; activate yours, or give --python PATH")
+
+
+def _installed(python: Path) -> Pins:
+    python = python / "bin" / "python" if python.is_dir() else python
+    header, *folders = ask(str(python), "-E", "-c", _LIST_INSTALLED, timeout=30).split("\n")
+    if header != "listing":
+        raise HarnessError(
+            f"{python} is not a Python that runs; give --python PATH, or a file of pins"
+        )
+    pins = {}
+    for folder in folders:
+        name, _, version = folder.removesuffix(".dist-info").rpartition("-")
+        try:
+            pins[values.package_name(name)] = values.version(version)
+        except ValueError:
+            continue  # What an interrupted pip leaves behind, such as ~umpy.
+    return pins
+
+
+def _as_json(assessment: Assessment) -> dict[str, object]:
+    return {
+        "pins": assessment.pins,
+        "faults": [asdict(fault) for fault in assessment.faults],
+        "measured": sorted(assessment.measured),
+        "controlled": sorted(assessment.controlled),
+        "unknown": sorted(assessment.unknown),
+    }

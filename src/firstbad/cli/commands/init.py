@@ -1,0 +1,28 @@
+from argparse import Namespace
+from pathlib import Path
+
+from firstbad.build.interpreter import RUNNING
+from firstbad.cli.output import answer, say
+from firstbad.declare import values
+from firstbad.hunt.question import option
+from firstbad.index.releases import Target
+from firstbad.jobs.starter import start_project
+from firstbad.lab.catalog import Catalog
+from firstbad.lab.lab import Lab
+
+
+def main(arguments: Namespace) -> int:
+    with option("init"):
+        wanted = [values.requirement(text) for text in arguments.packages]
+    with option("--python"):
+        python = values.python_version(arguments.python or RUNNING)
+    with Lab(say) as lab:
+        target = Target(python, lab.machine.platform)
+        files = [
+            str(path) for path in start_project(Path(), wanted, Catalog(lab.index, None), target)
+        ]
+    text = (
+        f"Wrote {' and '.join(files)}. Put your own scripts in cases/, then run `firstbad matrix`."
+    )
+    answer(arguments.json, {"files": files}, text)
+    return 0

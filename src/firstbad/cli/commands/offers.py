@@ -1,0 +1,26 @@
+from argparse import Namespace
+
+from firstbad.cli.output import answer, say
+from firstbad.compare.findings import load_findings
+from firstbad.declare.project import Project
+from firstbad.jobs.offers import resolve_offers
+from firstbad.lab.lab import Lab
+from firstbad.record.store import Store
+from firstbad.show import words
+from firstbad.versions import label
+
+
+def main(arguments: Namespace) -> int:
+    project = Project()
+    matrix = project.require_matrix()
+    offers = []
+    with Lab(say, rerun=arguments.rerun) as lab:
+        for offer in resolve_offers(matrix, load_findings(project, say, compare=False), lab):
+            Store(project.results).save(offer)
+            offers.append(offer)
+    lines = [words.wrapped(f"{label(o.pins)}: {o.reason}", "", "    ") for o in offers if o.reason]
+    lines.append(
+        f"{len(offers) - len(lines)} of {len(offers)} combinations resolve for {matrix.target}."
+    )
+    answer(arguments.json, {"offers": [offer.model_dump() for offer in offers]}, "\n".join(lines))
+    return 0

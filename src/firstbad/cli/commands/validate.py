@@ -1,0 +1,26 @@
+from argparse import Namespace
+
+from firstbad.cli.output import answer
+from firstbad.compare.validation import problems
+from firstbad.declare.project import Project
+from firstbad.record.cells import Record
+from firstbad.record.store import Damaged, Store, read
+from firstbad.show import escape, words
+
+
+def main(arguments: Namespace) -> int:
+    project = Project()
+    files = list(Store(project.results).files())
+    found = []
+    for path in files:
+        try:
+            fact = read(path)
+        except Damaged as damage:
+            found.append(f"{path}: {damage}")
+            continue
+        if isinstance(fact, Record):
+            found += [f"{path}: {problem}" for problem in problems(fact, project.matrix)]
+    total = f"{words.counted(len(files), 'file')}, {words.counted(len(found), 'problem')}."
+    text = "\n".join([*map(escape.one_line, found), total])
+    answer(arguments.json, {"files": len(files), "problems": found}, text)
+    return 1 if found else 0
