@@ -59,6 +59,13 @@ def dylib(
         lazy = _opcodes([b for b in binds if b.source != COALESCED and b.lazy])
         tables = map(table, [b"", eager, coalesced, lazy, _trie(exports)])
         commands = [_command(0x80000022, b"".join(tables))]
+    symbols, strings = _symbols(exports, binds)
+    total = len(symbols) // 16
+    ranges = (0, 1, 1, len(exports), 1 + len(exports), total - 1 - len(exports))
+    commands += [
+        _command(0x2, table(symbols)[:4] + struct.pack("<I", total) + table(strings)),
+        _command(0xB, struct.pack("<6I48x", *ranges)),
+    ]
     for kind, names in {
         0xD: [name],
         0xC: needs,
@@ -74,7 +81,8 @@ def dylib(
     ]
     body = b"".join(commands)
     header = struct.pack("<7I4x", 0xFEEDFACF, cpu, 0, 6, len(commands), len(body), 0x80 * two_level)
-    return (header + body).ljust(2 * PAGE, b"\0") + linkedit
+    data = _pointers(len(binds)) if chained else b""
+    return (header + body).ljust(PAGE, b"\0") + data.ljust(PAGE, b"\0") + linkedit
 
 
 def fat(*images: bytes) -> bytes:
@@ -131,8 +139,34 @@ def _chained(binds: Sequence[Bind], kind: int) -> bytes:
         word = int(bind.source) % 2**bits | bind.weak << bits | len(names) << shift
         table += struct.pack(layout, word)
         names += _string(bind.name)
-    header = struct.pack("<7I4x", 0, 32, 48, 48 + len(table), len(binds), kind, 0)
-    return header + struct.pack("<I12x", 3) + table + names
+    header = struct.pack("<7I4x", 0, 32, 72, 72 + len(table), len(binds), kind, 0)
+    # Of the three segments, only __DATA has a chain, at the start of its one page.
+    starts = struct.pack("<4I", 3, 0, 16, 0)
+    starts += struct.pack("<I2HQI2H", 24, PAGE, 6, PAGE, 0, 1, 0 if binds else 0xFFFF)
+    return header + starts + table + names
+
+
+def _pointers(count: int) -> bytes:
+    """A chain with one pointer to each import."""
+    words = (1 << 63 | 2 * (slot + 1 < count) << 51 | slot for slot in range(count))
+    return struct.pack(f"<{count}Q", *words)
+
+
+def _symbols(exports: Sequence[str], binds: Sequence[Bind]) -> tuple[bytes, bytes]:
+    """A symbol table and its strings: one local, then exports and imports, each by name."""
+    entries = [("_local", 0x0E, 0), *((name, 0x0F, 0) for name in sorted(exports))]
+    entries += sorted(
+        {
+            (bind.name, 0x01, int(bind.source) % 256 << 8 | 0x40 * bind.weak)
+            for bind in binds
+            if bind.name not in exports and bind.source != COALESCED
+        }
+    )
+    table, strings = b"", b" \0"
+    for name, kind, description in entries:
+        table += struct.pack("<IBBH8x", len(strings), kind, kind > 1, description)
+        strings += _string(name)
+    return table, strings
 
 
 def _trie(names: Sequence[str], at: int = 0) -> bytes:

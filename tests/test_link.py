@@ -1,6 +1,7 @@
 """Each rule of the link check, from wheels to the answer."""
 
 from functools import partial
+from struct import pack
 
 import pytest
 from machos import COALESCED, X86_64, Bind, dylib, fat, host_wheel, plugin_wheel, wheel
@@ -109,6 +110,17 @@ def test_lazy_imports_count_and_come_last(read):
     assert missing(plugin, read(HOST)) == ["_c", "_b", "_a"]
 
 
+def test_a_large_image_has_the_same_imports_by_name(read):
+    imports = ["_c", Bind("_b", CORE), Bind("_weak", weak=True), Bind("_malloc", SYSTEM), "_a"]
+    plugin = dylib(needs=[SYSTEM, CORE], imports=imports)
+    assert missing(read({"p.so": plugin}), read(HOST)) == ["_c", "_b", "_a"]
+    assert missing(read({"p.so": plugin + bytes(2**24)}), read(HOST)) == ["_a", "_b", "_c"]
+
+
+def test_local_symbols_are_not_exports(check):
+    assert check(imports=["_local"]) == ["_local"]
+
+
 def test_fat_files_give_their_arm64_image(check):
     core = fat(dylib(CORE, exports=["_intel"], cpu=X86_64), dylib(CORE, exports=["_arm"]))
     assert check({**HOST, "host/libcore.dylib": core}, imports=["_arm", "_intel"]) == ["_intel"]
@@ -149,6 +161,26 @@ def test_symbols_survive_json_and_scratch_is_left_empty(tmp_path):
 def test_bad_wheels_are_refused(read, files, message):
     with pytest.raises(ValueError, match=f"a.whl: .*{message}"):
         read(files)
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "message"),
+    [
+        (b" \0_local\0_a\0", bytes(12), "no name"),
+        (b"\x0f\1\0\0", b"\1\0\0\0", "symbol table is damaged"),
+        (pack("<6I", 0xB, 80, 0, 1, 1, 1), pack("<6I", 0xB, 80, 0, 1, 1, 0), "lacks its exports"),
+        (pack("<2I", 0x2, 24), pack("<2I", 0x1B, 24), "no symbol table"),
+        (b"\x51\x90", b"\x51\xe0", "LIEF reports"),
+    ],
+    ids=["names", "kind", "stripped", "table", "opcode"],
+)
+def test_damage_is_refused_quietly(read, capfd, good, bad, message):
+    image = dylib(exports=["_a"], imports=["_b"])
+    assert image.count(good) == 1
+    with pytest.raises(ValueError, match=message):
+        read({"a.so": image.replace(good, bad)})
+    assert capfd.readouterr() == ("", "")
+    assert read({"a.so": image}).images[0].exports("_a")
 
 
 def test_a_wheel_must_be_a_zip_file(tmp_path):

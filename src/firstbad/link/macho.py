@@ -1,7 +1,7 @@
 """Read the libraries, imports and exports of the arm64 Mach-O images in a wheel.
 
-Only the load commands and the tables that dyld consults are read. A general parser such as LIEF
-holds the whole file and its symbol table, which takes over 2 GB for a 630 MB library.
+LIEF does the parsing. It takes over 2 GB for the whole of a 630 MB library, so it is given a copy
+with only the libraries and the external symbols, and the whole file only when that is small.
 """
 
 import posixpath
@@ -16,18 +16,25 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import IO
 
+import lief
+from lief import MachO
+
 from firstbad.link.symbols import Image, Import, Library, WheelSymbols, digest
+
+_SMALL = 16 * 2**20  # LIEF makes an object for each bound pointer, so bindings need a size limit
+_FLAT = -2  # the library ordinal of a flat look-up
+_WEAK_REF = 0x40  # in a symbol's description
 
 _MAGIC = 0xFEEDFACF
 _FAT_ARCH = {b"\xca\xfe\xba\xbe": ">I4xI8x", b"\xca\xfe\xba\xbf": ">I4xQ16x"}  # CPU, offset
 _ARM64 = 0x0100000C
-_TWO_LEVEL = 0x80
-_FLAT = -2  # the library ordinal of a flat look-up
+_NLIST = 16  # bytes for each symbol
 
 # Load commands, without the top bit that marks some as required.
-_ID, _RPATH, _DYLD_INFO, _EXPORTS_TRIE, _CHAINED_FIXUPS = 0x0D, 0x1C, 0x22, 0x33, 0x34
-_LOAD, _LOAD_WEAK, _REEXPORT, _LOAD_UPWARD = 0x0C, 0x18, 0x1F, 0x23
+_SYMTAB, _DYSYMTAB, _DYLD_INFO, _EXPORTS_TRIE = 0x02, 0x0B, 0x22, 0x33
+_NAMING = (0x0C, 0x0D, 0x18, 0x1C, 0x1F, 0x23)  # the install name, libraries and run paths
 
+_Command = MachO.LoadCommand.TYPE
 _Bind = tuple[bytes, int, bool]  # name, library ordinal, weak
 
 
@@ -77,66 +84,47 @@ def _load(archive: zipfile.ZipFile, entry: str, scratch: Path) -> tuple[Image, .
 def _unpack(
     archive: zipfile.ZipFile, member: str, path: str, inherited: Sequence[str], scratch: Path
 ) -> tuple[Image, list[str]]:
-    with archive.open(member) as packed, tempfile.TemporaryFile(dir=scratch) as file:
-        shutil.copyfileobj(packed, file)
+    with archive.open(member) as packed, tempfile.TemporaryDirectory(dir=scratch) as folder:
+        file = Path(folder, "image")
+        with file.open("wb") as unpacked:
+            shutil.copyfileobj(packed, unpacked)
         try:
             return _read_image(file, path, inherited)
         except (ValueError, LookupError, struct.error) as error:
             raise ValueError(f"{member} is not a readable arm64 Mach-O file: {error}") from error
 
 
-def _read_image(file: IO[bytes], path: str, inherited: Sequence[str]) -> tuple[Image, list[str]]:
+def _read_image(file: Path, path: str, inherited: Sequence[str]) -> tuple[Image, list[str]]:
     """Return the image and its run paths, which the libraries it loads inherit."""
-    start = _arm64_offset(file)
-    end = file.seek(0, 2)
+    trimmed = file.with_name("trimmed")
+    defined, undefined = _trim(file, trimmed)
+    binary = _parse(trimmed)
+    exports = frozenset(digest(_name(s)) for s in binary.symbols if _defined(s))
+    binds = [_symbol_bind(s) for s in binary.symbols if not _defined(s)]
+    # LIEF skips what it cannot read.
+    if (len(exports), len(binds)) != (defined, undefined):
+        raise ValueError("its symbol table is damaged")
+    # The undefined symbols are sorted by name. Only the bindings give the order dyld takes.
+    if file.stat().st_size <= _SMALL:
+        binds = _bindings(_parse(file))
 
-    def read(offset: int, size: int) -> bytes:
-        if start + offset + size > end:
-            raise ValueError("it is cut short")
-        file.seek(start + offset)
-        return file.read(size)
-
-    magic, cpu, count, size, flags = struct.unpack("<II8xIII4x", read(0, 32))
-    if (magic, cpu) != (_MAGIC, _ARM64):
-        raise ValueError("it has another format or architecture")
-
-    install_name, trie = None, None
-    rpaths: list[str] = []
-    needed: list[tuple[int, str]] = []
-    binds: list[_Bind] = []
-    for kind, command in _commands(read(32, size), count):
-        if kind == _ID:
-            install_name = _name(command)
-        elif kind == _RPATH:
-            rpaths += _expand(_name(command), path, [])
-        elif kind in (_LOAD, _LOAD_WEAK, _REEXPORT, _LOAD_UPWARD):
-            needed.append((kind, _name(command)))
-        elif kind == _DYLD_INFO:
-            # dyld binds the eager table, then the lazy one. Between them lies the coalesced one.
-            eager, _, lazy, exported = struct.iter_unpack("<II", command[16:48])
-            binds += [*_opcode_binds(read(*eager)), *_opcode_binds(read(*lazy))]
-            trie = read(*exported)
-        elif kind == _CHAINED_FIXUPS:
-            binds += _chained_binds(read(*struct.unpack_from("<II", command, 8)))
-        elif kind == _EXPORTS_TRIE:
-            trie = read(*struct.unpack_from("<II", command, 8))
-    if trie is None:
-        raise ValueError("it has no export table")
-
+    install_name = next((c.name for c in binary.libraries if c.command == _Command.ID_DYLIB), None)
+    rpaths = [place for rpath in binary.rpaths for place in _expand(rpath.path, path, [])]
     rpaths += inherited
     libraries = tuple(
         Library(
-            name=name,
-            paths=_expand(name, path, rpaths),
-            weak=kind == _LOAD_WEAK,
-            reexported=kind == _REEXPORT,
+            name=command.name,
+            paths=_expand(command.name, path, rpaths),
+            weak=command.command == _Command.LOAD_WEAK_DYLIB,
+            reexported=command.command == _Command.REEXPORT_DYLIB,
         )
-        for kind, name in needed
+        for command in binary.libraries
+        if command.command != _Command.ID_DYLIB
     )
-    exports = frozenset(map(digest, _exports(trie)))
     imports = []
     # With -flat_namespace even malloc is flat, and the system's symbols look like the host's.
-    for name, ordinal, weak in dict.fromkeys(binds if flags & _TWO_LEVEL else []):
+    two_level = binary.header.has(MachO.Header.FLAGS.TWOLEVEL)
+    for name, ordinal, weak in dict.fromkeys(binds if two_level else []):
         if weak:
             continue
         if ordinal == _FLAT and digest(name) not in exports:
@@ -151,6 +139,106 @@ def _read_image(file: IO[bytes], path: str, inherited: Sequence[str]) -> tuple[I
         export_digests=exports,
     )
     return image, rpaths
+
+
+def _expand(name: str, loader: str, rpaths: Sequence[str]) -> tuple[str, ...]:
+    """The places in site-packages that a name in the image at `loader` can stand for."""
+    token, _, rest = name.partition("/")
+    roots = {"@loader_path": [posixpath.dirname(loader)], "@rpath": rpaths}.get(token, [])
+    return tuple(posixpath.normpath(posixpath.join(root, rest.lstrip("/"))) for root in roots)
+
+
+def _parse(file: Path) -> MachO.Binary:
+    config = MachO.ParserConfig()
+    config.parse_dyld_exports = config.parse_dyld_rebases = False
+    # LIEF carries on past damage, and reports it only in its log.
+    log = file.with_suffix(".log")
+    lief.logging.set_path(str(log))
+    lief.logging.set_level(lief.logging.LEVEL.ERROR)
+    try:
+        images = MachO.parse(file, config)
+    finally:
+        lief.logging.reset()  # closes the log
+        lief.logging.disable()
+    if errors := log.read_text(errors="replace").splitlines():
+        raise ValueError(f"LIEF reports: {errors[0]}")
+    binary = None if images is None else images.take(MachO.Header.CPU_TYPE.ARM64)
+    if binary is None:
+        raise ValueError("LIEF cannot parse it")
+    return binary
+
+
+def _name(symbol: MachO.Symbol | None) -> bytes:
+    if symbol is None or not (name := symbol.name):
+        raise ValueError("a symbol has no name")
+    return name.encode() if isinstance(name, str) else name
+
+
+def _defined(symbol: MachO.Symbol) -> bool:
+    return bool(symbol.raw_type & 0x0E)  # the N_TYPE bits, which are zero for an import
+
+
+def _symbol_bind(symbol: MachO.Symbol) -> _Bind:
+    ordinal = symbol.library_ordinal
+    special = ordinal >= 0xFE  # these are negative in bindings
+    return _name(symbol), ordinal - 256 * special, bool(symbol.description & _WEAK_REF)
+
+
+def _bindings(binary: MachO.Binary) -> list[_Bind]:
+    found: list[MachO.BindingInfo] = []
+    if (fixups := binary.dyld_chained_fixups) is not None:
+        found += fixups.bindings
+    elif (info := binary.dyld_info) is not None:
+        # dyld binds the eager table, then the lazy one. The coalesced one cannot fail.
+        kinds = MachO.DyldBindingInfo.CLASS
+        for kind in (kinds.STANDARD, kinds.LAZY):
+            found += (bind for bind in info.bindings if bind.binding_class == kind)
+    return [(_name(bind.symbol), bind.library_ordinal, bind.weak_import) for bind in found]
+
+
+def _trim(source: Path, target: Path) -> tuple[int, int]:
+    """Copy the arm64 image's libraries and external symbols. Count the defined and undefined."""
+    with source.open("rb") as file:
+        start, end = _arm64_offset(file), file.seek(0, 2)
+
+        def read(offset: int, size: int) -> bytes:
+            if start + offset + size > end:
+                raise ValueError("it is cut short")
+            file.seek(start + offset)
+            return file.read(size)
+
+        header = bytearray(read(0, 32))
+        magic, cpu, count, size = struct.unpack_from("<II8xII", header)
+        if (magic, cpu) != (_MAGIC, _ARM64):
+            raise ValueError("it has another format or architecture")
+        commands = list(_commands(read(32, size), count))
+        tables = dict(commands)
+        if not (_SYMTAB in tables and _DYSYMTAB in tables):
+            raise ValueError("it has no symbol table")
+        symbols_at, _, names_at, names_size = struct.unpack_from("<4I", tables[_SYMTAB], 8)
+        first, defined, first_undefined, undefined = struct.unpack_from(
+            "<4I", tables[_DYSYMTAB], 16
+        )
+        symbols = read(symbols_at + first * _NLIST, defined * _NLIST)
+        symbols += read(symbols_at + first_undefined * _NLIST, undefined * _NLIST)
+        names = read(names_at, names_size)
+
+    # dyld reads exports from a trie, which the symbol table repeats unless it was stripped.
+    # Either command ends with the trie's size, which is at most 8 when it is empty.
+    trie = tables.get(_EXPORTS_TRIE) or tables.get(_DYLD_INFO)
+    if trie is None:
+        raise ValueError("it has no export table")
+    if not defined and int.from_bytes(trie[-4:], "little") > 8:
+        raise ValueError("its symbol table lacks its exports")
+
+    kept = [command for kind, command in commands if kind in _NAMING]
+    at = len(header) + sum(map(len, kept)) + 24
+    table = (at, defined + undefined, at + len(symbols), len(names))
+    kept.append(struct.pack("<6I", _SYMTAB, 24, *table))
+    struct.pack_into("<II", header, 16, len(kept), at - len(header))
+    with target.open("wb") as copy:
+        copy.writelines([header, *kept, symbols, names])
+    return defined, undefined
 
 
 def _arm64_offset(file: IO[bytes]) -> int:
@@ -173,83 +261,3 @@ def _commands(data: bytes, count: int) -> Iterator[tuple[int, bytes]]:
             raise ValueError("a load command is too short")
         yield kind & 0x7FFFFFFF, data[at : at + size]
         at += size
-
-
-def _expand(name: str, loader: str, rpaths: Sequence[str]) -> tuple[str, ...]:
-    """The places in site-packages that a name in the image at `loader` can stand for."""
-    token, _, rest = name.partition("/")
-    roots = {"@loader_path": [posixpath.dirname(loader)], "@rpath": rpaths}.get(token, [])
-    return tuple(posixpath.normpath(posixpath.join(root, rest.lstrip("/"))) for root in roots)
-
-
-def _exports(trie: bytes) -> Iterator[bytes]:
-    pending = [(0, b"")] if trie else []
-    seen = set()
-    while pending:
-        at, prefix = pending.pop()
-        if at in seen:
-            raise ValueError("its export table loops")
-        seen.add(at)
-        size, at = _uleb(trie, at)
-        if size:
-            yield prefix
-        children = trie[at + size]
-        at += size + 1
-        for _ in range(children):
-            edge = _string(trie, at)
-            child, at = _uleb(trie, at + len(edge) + 1)
-            pending.append((child, prefix + edge))
-
-
-def _opcode_binds(data: bytes) -> Iterator[_Bind]:
-    """Follow the BIND_OPCODE_* program of <mach-o/loader.h>, ignoring addresses."""
-    at, name, ordinal, weak = 0, b"", 0, False
-    while at < len(data):
-        opcode, immediate = data[at] & 0xF0, data[at] & 0x0F
-        at += 1
-        if opcode == 0x10:  # SET_DYLIB_ORDINAL_IMM
-            ordinal = immediate
-        elif opcode == 0x20:  # SET_DYLIB_ORDINAL_ULEB
-            ordinal, at = _uleb(data, at)
-        elif opcode == 0x30:  # SET_DYLIB_SPECIAL_IMM
-            ordinal = immediate and immediate - 16
-        elif opcode == 0x40:  # SET_SYMBOL_TRAILING_FLAGS_IMM
-            name, weak = _string(data, at), bool(immediate & 1)
-            at += len(name) + 1
-        elif opcode > 0xC0:
-            raise ValueError(f"it uses bind opcode {opcode:#x}")
-        elif opcode >= 0x90:  # the four kinds of DO_BIND
-            yield name, ordinal, weak
-        for _ in range({0x60: 1, 0x70: 1, 0x80: 1, 0xA0: 1, 0xC0: 2}.get(opcode, 0)):
-            at = _uleb(data, at)[1]  # an addend, address or count
-
-
-def _chained_binds(data: bytes) -> Iterator[_Bind]:
-    """Read the import table of <mach-o/fixup-chains.h>."""
-    table, names, count, kind, compressed = struct.unpack_from("<5I", data, 8)
-    if compressed or kind not in (1, 2, 3):
-        raise ValueError("its import table has an unknown format")
-    layout, bits, name_shift = {1: ("<I", 8, 9), 2: ("<I4x", 8, 9), 3: ("<Q8x", 16, 32)}[kind]
-    for index in range(count):
-        (word,) = struct.unpack_from(layout, data, table + index * struct.calcsize(layout))
-        ordinal = word % 2**bits
-        if ordinal > 2**bits - 16:  # the special ordinals are negative
-            ordinal -= 2**bits
-        yield _string(data, names + (word >> name_shift)), ordinal, bool(word >> bits & 1)
-
-
-def _name(command: bytes) -> str:
-    return _string(command, *struct.unpack_from("<I", command, 8)).decode()
-
-
-def _string(data: bytes, at: int) -> bytes:
-    return data[at : data.index(0, at)]
-
-
-def _uleb(data: bytes, at: int) -> tuple[int, int]:
-    """Return a variable-length integer and the offset after it."""
-    value = shift = 0
-    while data[at] & 0x80:
-        value |= (data[at] & 0x7F) << shift
-        at, shift = at + 1, shift + 7
-    return value | data[at] << shift, at + 1

@@ -36,7 +36,7 @@ class Image(BaseModel, frozen=True):
     path: str  # relative to site-packages
     install_name: str | None
     libraries: tuple[Library, ...]
-    imports: tuple[Import, ...]  # in the order dyld binds them
+    imports: tuple[Import, ...]  # in the order dyld binds them, or by name in a large image
     export_digests: frozenset[str]
 
     def exports(self, symbol: str) -> bool:
