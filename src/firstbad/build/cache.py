@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import subprocess
 import tempfile
 import threading
 from collections import Counter
@@ -41,6 +42,7 @@ class Cache:
             raise UsageError(f"FIRSTBAD_CACHE_BUDGET: {error}") from None
         self._lock = threading.Lock()
         self._workspace: tuple[Path, FileLock] | None = None
+        self._removals: list[subprocess.Popen[bytes]] = []
         self._has_grown = False
 
     def new_folder(self) -> Path:
@@ -88,12 +90,27 @@ class Cache:
         if self._has_grown:
             self._evict(disk_usage(self.root) - self.budget, uv)
 
-    def close(self) -> None:
-        if self._workspace:
-            folder, claim = self._workspace
+    def discard(self, folder: Path) -> None:
+        """In the background: a large environment takes seconds to delete."""
+        removal = subprocess.Popen(["rm", "-rf", "--", folder], stderr=subprocess.DEVNULL)
+        with self._lock:
+            self._removals = [*(p for p in self._removals if p.poll() is None), removal]
+
+    def close(self, patience: float | None = None) -> None:
+        """What cannot be deleted within `patience` seconds is left for the next process."""
+        if self._workspace is None:
+            return
+        folder, claim = self._workspace
+        self.discard(folder)
+        for removal in reversed(self._removals):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                removal.wait(patience)
+            removal.kill()
+            patience = patience and 0.01
+        if patience is None:
             shutil.rmtree(folder, ignore_errors=True)
-            claim.release()
-            self._workspace = None
+        claim.release()
+        self._workspace = None
 
     def sizes(self) -> dict[str, int]:
         seen: set[int] = set()

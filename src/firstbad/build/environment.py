@@ -1,7 +1,6 @@
 """An isolated environment that holds exactly the given pins."""
 
 import csv
-import shutil
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -52,7 +51,7 @@ class Environment:
             bytecode.share(self._store(pin), self._site_packages, sources)
 
     def delete(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        self._cache.discard(self.folder)
 
     def _store(self, pin: str) -> Path:
         return self._cache.bytecode / self._base.version / pin

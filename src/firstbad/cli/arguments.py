@@ -98,7 +98,7 @@ def _bisect(parser: Parser) -> None:
     add("--confidence", type=float, default=0.999, metavar="P", help="for --flaky (default: 0.999)")
     _flag(parser, "--pre", "try pre-releases too")
     add("--match", choices=["exact", "signature", "words", "type", "verdict", "any"],
-        default="signature", help="what counts as the same failure (default: signature)")  # fmt: skip
+        default="signature", help="how alike failures must be (default: signature)")  # fmt: skip
     add("--match-text", metavar="REGEX", help="instead, a failure whose signature or log has this")
     _flag(parser, "--compare-output", "output that differs from the good end's is a wrong result")
     add("--tolerance", type=float, default=1e-6, metavar="X", help="relative (default: 1e-6)")

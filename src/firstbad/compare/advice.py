@@ -105,8 +105,11 @@ class Adviser:
         return found if found and cost(found)[0] < len(mine.failing) else None
 
     def requirements(self, pins: Pins) -> list[str]:
+        return [f"{self.installed_name(pins, a)}=={v}" for a, v in pins.items() if v != NONE]
+
+    def installed_name(self, pins: Pins, axis: str) -> str:
         names = next((c.installed_as for c in self.summary.candidates if c.pins == pins), {})
-        return [f"{names.get(axis, axis)}=={v}" for axis, v in pins.items() if v != NONE]
+        return names.get(axis, axis)
 
     def _candidates(self) -> list[Candidate]:
         return sorted(self.summary.candidates, key=lambda candidate: pins_order(candidate.pins))

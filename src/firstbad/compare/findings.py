@@ -1,6 +1,6 @@
 """All that results/ holds, reconciled: one cell for each place in the table, and the changes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +8,7 @@ from firstbad.compare.changes import find_changes
 from firstbad.declare.case import Case
 from firstbad.declare.matrix import Matrix
 from firstbad.declare.project import Project
-from firstbad.record.cells import Cell
+from firstbad.record.cells import Cell, Stored
 from firstbad.record.facts import Cause, Change, History, HostLinks, Link, Offer
 from firstbad.record.store import Store
 from firstbad.versions import pins_order
@@ -36,6 +36,10 @@ class Findings:
     def links(self) -> list[Link]:
         links = (link for host in self.hosts for link in host.links)
         return sorted(links, key=lambda link: pins_order(link.pins))
+
+    def lists(self) -> dict[str, Sequence[Stored]]:
+        """What the table's JSON holds."""
+        return {"cells": self.cells, "changes": self.changes, "links": self.links}
 
 
 def load_findings(

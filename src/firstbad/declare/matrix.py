@@ -11,7 +11,7 @@ from firstbad.declare import values as v
 from firstbad.declare.tables import Table, parse_toml
 from firstbad.errors import did_you_mean
 from firstbad.files import read_text
-from firstbad.versions import LATEST, NONE, PAIRED, Pins, order, series
+from firstbad.versions import NONE, PAIRED, Pins, order, series
 
 PLACEHOLDER = re.compile(r"\{([^{}]*?)(\.series)?\}")
 
@@ -128,6 +128,14 @@ class Matrix(Limits):
     def package(self, axis: str) -> Package:
         return self.packages.get(axis) or Package()
 
+    def with_target_packages(self, pins: Pins) -> Pins:
+        """The pins, with the paired release of each absent axis that only some platforms run."""
+        return pins | {
+            axis: package.paired_with(pins[self.lead])
+            for axis, package in self.packages.items()
+            if package.platforms and package.pairing and pins[axis] == NONE
+        }
+
     def aliases(self) -> dict[str, str]:
         """The axis that each successor and stand-in is installed for."""
         return {
@@ -171,9 +179,6 @@ class Matrix(Limits):
             if (uses or package.near is not None) and not package.pairing:
                 raise ValueError(f'packages.{axis}.pairing: required by "paired" and by `near`')
         return self
-
-    def follows_latest(self, axis: str) -> bool:
-        return any(LATEST in axes.get(axis, ()) for axes in (self.axes, *self.include))
 
 
 def load_matrix(path: Path) -> Matrix:

@@ -1,4 +1,4 @@
-"""`firstbad links`: every release of a plugin against every release of its host, from the wheels."""
+"""`firstbad links`: each release of a plugin against each release of its host, from the wheels."""
 
 import contextlib
 import shutil

@@ -51,9 +51,5 @@ def _rows(matrix: Matrix, findings: Findings) -> list[Pins]:
     """Every row of the table, and each again with the paired releases that only the target runs."""
     recorded = [cell.pins for cell in findings.cells if list(cell.pins) == list(matrix.axes)]
     rows = combinations.distinct([*combinations.declared(matrix), *recorded])
-    special = {a: p for a, p in matrix.packages.items() if p.platforms and p.pairing}
-    paired = [
-        pins | {a: p.paired_with(pins[matrix.lead]) for a, p in special.items()} for pins in rows
-    ]
-    rows = combinations.distinct([*rows, *paired])
+    rows = combinations.distinct([*rows, *map(matrix.with_target_packages, rows)])
     return [pins for pins in rows if not combinations.exclusion(matrix, pins)]

@@ -64,10 +64,11 @@ class Lab:
     def __exit__(self, kind: object, *_: object) -> None:
         try:
             if kind is None:
+                self.cache.close()
                 self.cache.trim(self.uv)
         finally:
             self.wardens.close()
-            self.cache.close()
+            self.cache.close(patience=1)
 
     def stop(self, error: BaseException) -> BaseException:
         """End every running job. Returns the error that first made anyone stop."""

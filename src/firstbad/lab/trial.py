@@ -142,7 +142,8 @@ class Trial:
         with self._lock:
             if self._seeded:
                 self._seeded.close()
-            self.share_bytecode()
+            if not self.lab.wardens.closed:
+                self.share_bytecode()
             if self._environment and not self._keep_in:
                 self._environment.delete()
             self._environment, self._is_loaded = None, False

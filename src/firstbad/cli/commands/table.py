@@ -16,10 +16,7 @@ def main(arguments: Namespace) -> int:
         declared = set(map(pins_order, combinations.declared(project.require_matrix())))
         findings.cells = [cell for cell in findings.cells if pins_order(cell.pins) in declared]
     if arguments.json or arguments.format == "json":
-        data.write_json(
-            sys.stdout,
-            {"cells": findings.cells, "changes": findings.changes, "links": findings.links},
-        )
+        data.write_json(sys.stdout, findings.lists())
     elif arguments.format == "csv":
         data.write_csv(sys.stdout, findings.cells)
     else:

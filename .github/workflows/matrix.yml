@@ -1,0 +1,96 @@
+name: Matrix
+
+on:
+  schedule:
+    - cron: "17 4 * * 1"
+  workflow_dispatch:
+    inputs:
+      runner:
+        description: Runner label, such as macos-latest or self-hosted
+        default: ubuntu-latest
+      shards:
+        description: How many shards
+        default: "4"
+      options:
+        description: More options for `firstbad matrix`, such as --full
+        default: ""
+
+permissions:
+  contents: read
+
+env:
+  SHARDS: ${{ inputs.shards || '4' }}
+  OPTIONS: ${{ inputs.options }}
+
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+    outputs:
+      shards: ${{ steps.list.outputs.shards }}
+    steps:
+      - id: list
+        run: echo "shards=[$(seq -s, "$SHARDS")]" >> "$GITHUB_OUTPUT"
+
+  shard:
+    needs: plan
+    runs-on: ${{ inputs.runner || 'ubuntu-latest' }}
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: ${{ fromJSON(needs.plan.outputs.shards) }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: astral-sh/setup-uv@v6
+      - env:
+          SHARD: ${{ matrix.shard }}
+        run: |
+          read -ra options <<< "$OPTIONS"
+          uv run --python 3.11 firstbad matrix --shard "$SHARD/$SHARDS" --fail-on-new "${options[@]}"
+      # Only what this shard wrote, or its old copy of a cell could overwrite another's new one.
+      - if: ${{ !cancelled() }}
+        run: git ls-files --modified --others results | tar -cf "shard-${{ matrix.shard }}.tar" -T -
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: shard-${{ matrix.shard }}
+          path: shard-*.tar
+
+  merge:
+    needs: shard
+    if: ${{ !cancelled() }}
+    runs-on: ${{ inputs.runner || 'ubuntu-latest' }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: astral-sh/setup-uv@v6
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: shard-*
+          merge-multiple: true
+      - run: |
+          for archive in shard-*.tar; do tar -xf "$archive"; done
+          read -ra options <<< "${OPTIONS//--adaptive/}"
+          uv run --python 3.11 firstbad matrix --between "${options[@]}"
+          uv run firstbad validate
+          uv run firstbad publish site
+      - uses: actions/upload-artifact@v4
+        with:
+          name: results
+          path: results
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: site
+
+  deploy:
+    needs: merge
+    if: ${{ !cancelled() && needs.merge.result == 'success' && github.ref == 'refs/heads/main' }}
+    runs-on: ubuntu-latest
+    concurrency: pages
+    permissions:
+      id-token: write
+      pages: write
+    environment:
+      name: github-pages
+      url: ${{ steps.pages.outputs.page_url }}
+    steps:
+      - id: pages
+        uses: actions/deploy-pages@v4

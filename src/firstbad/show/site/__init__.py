@@ -1,0 +1,1 @@
+"""The static site: relative links only, and no outside requests."""

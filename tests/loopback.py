@@ -1,0 +1,125 @@
+"""A package index on the loopback address, serving tiny generated wheels."""
+
+import base64
+import hashlib
+import io
+import json
+import re
+import tarfile
+import threading
+import zipfile
+from datetime import date, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path, content in files.items():
+            archive.writestr(path, content)
+    return buffer.getvalue()
+
+
+def wheel_files(name, version, code, requires=(), python=None, tag="py3-none-any"):
+    module = name.replace("-", "_")
+    info = f"{module}-{version}.dist-info"
+    metadata = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    metadata += [f"Requires-Python: {python}"] * bool(python)
+    metadata += [f"Requires-Dist: {requirement}" for requirement in requires]
+    files = {
+        f"{module}/__init__.py": f"VERSION = {version!r}\n{code}\n",
+        f"{info}/METADATA": "\n".join(metadata) + "\n",
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
+    }
+    record = "".join(f"{path},,{len(text)}\n" for path, text in files.items())
+    return files | {f"{info}/RECORD": f"{record}{info}/RECORD,,\n"}
+
+
+class LoopbackIndex:
+    def __init__(self):
+        self.projects, self.files = {}, {}
+        self.requests = 0
+        self.status = None  # Set to answer every request with this error.
+        self.login = None  # Set to "user:password" to require it.
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
+        self.url = f"http://127.0.0.1:{self._server.server_port}/simple"
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def add(self, name, version, code="", *, requires=(), python=None, tag="py3-none-any", **listing):
+        content = zipped(wheel_files(name, version, code, requires, python, tag))
+        filename = f"{name.replace('-', '_')}-{version}-{tag}.whl"
+        self.add_file(name, filename, content, python=python, **listing)
+
+    def add_series(self, name, count, code=lambda n: "", start="2020-01-01", **options):
+        """Releases 1.0 to count.0, ten days apart."""
+        for n in range(1, count + 1):
+            day = date.fromisoformat(start) + timedelta(days=10 * (n - 1))
+            self.add(name, f"{n}.0", code(n), day=str(day), **options)
+
+    def add_source(self, name, version, code="", *, build="", tools=(), **listing):
+        """An sdist with a backend of its own, which first runs the `build` statement."""
+        wheel = f"{name}-{version}-py3-none-any.whl"
+        files = {
+            "pyproject.toml": f"[build-system]\nrequires = {json.dumps(list(tools))}\n"
+            'build-backend = "backend"\nbackend-path = ["."]\n',
+            "backend.py": f"def build_wheel(folder, *_, **__):\n    {build or 'pass'}\n"
+            f"    open(folder + '/{wheel}', 'wb').write({zipped(wheel_files(name, version, code))!r})\n"
+            f"    return {wheel!r}\n",
+        }
+        buffer = io.BytesIO()
+        with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+            for path, text in files.items():
+                member = tarfile.TarInfo(f"{name}-{version}/{path}")
+                member.size = len(text)
+                archive.addfile(member, io.BytesIO(text.encode()))
+        self.add_file(name, f"{name}-{version}.tar.gz", buffer.getvalue(), **listing)
+
+    def add_file(self, name, filename, content, *, day="2020-01-01", yanked=False, python=None, size=None):
+        self.files[filename] = content
+        entry = {
+            "filename": filename,
+            "url": f"/files/{filename}",
+            "hashes": {"sha256": hashlib.sha256(content).hexdigest()},
+            "size": size or len(content),
+            "yanked": yanked,
+            "requires-python": python,
+            "upload-time": day and f"{day}T12:00:00Z",
+        }
+        self.projects.setdefault(name, []).append(entry)
+
+    def _answer(self, path, authorization):
+        self.requests += 1
+        if self.login and authorization != "Basic " + base64.b64encode(self.login.encode()).decode():
+            return 401, "text/plain", b""
+        _, kind, name = re.split("/+", path.rstrip("/"))
+        if self.status is None and kind == "simple" and name in self.projects:
+            page = {"meta": {"api-version": "1.0"}, "name": name, "files": self.projects[name]}
+            return 200, "application/vnd.pypi.simple.v1+json", json.dumps(page).encode()
+        if self.status is None and kind == "files" and name in self.files:
+            return 200, "application/octet-stream", self.files[name]
+        return self.status or 404, "text/plain", b""
+
+    def _handler(self):
+        index = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                status, kind, body = index._answer(self.path, self.headers.get("Authorization"))
+                self.send_response(status)
+                self.send_header("Content-Type", kind)
+                self.send_header("Content-Length", str(len(body)))
+                if kind.endswith("octet-stream"):
+                    self.send_header("Cache-Control", "max-age=31536000, immutable")
+                self.end_headers()
+                self.wfile.write(body if self.command == "GET" else b"")
+
+            do_HEAD = do_GET
+
+            def log_message(self, *_):
+                pass
+
+        return Handler

@@ -1,0 +1,155 @@
+"""Mistakes get one clear message, and ordinary files work."""
+
+import pytest
+
+from firstbad.declare import combinations
+from firstbad.declare.case import load_case
+from firstbad.declare.matrix import load_matrix
+from firstbad.declare.pinfiles import read_pins
+from firstbad.errors import UsageError
+
+AXES = '[axes]\nlib = ["1.0"]\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[axes]\nlib = [2.10]", "axes.lib[0]: expected a version in quotes"),
+        ("[axes]\nlib = [2.10.0]", "not valid TOML"),
+        (f"python = 3.10\n{AXES}", "python: expected a version in quotes"),
+        (f'pyton = "3.9"\n{AXES}', "unknown key 'pyton'; did you mean 'python'?"),
+        ("", "axes: this key is required"),
+        ("[axes]\nlib = []", "axes.lib: expected at least one entry"),
+        ('[axes]\nlib = ["newest"]', "axes.lib[0]: expected a version such as"),
+        ('[axes]\nmy_lib = ["1"]\nMy-Lib = ["2"]', "are the same package"),
+        ('[axes]\n"--index x" = ["1"]', "expected a package name"),
+        (f'timeout = "soon"\n{AXES}', "timeout: expected a number, found 'soon'"),
+        (f"stall = -1\n{AXES}", "stall: expected a number above 0"),
+        (f"memory = 4\n{AXES}", 'memory: expected a size such as "500 MB"'),
+        (f'load-check = "import"\n{AXES}', "load-check: expected Python code"),
+        (f'noise = ["("]\n{AXES}', "noise[0]: expected a regular expression"),
+        (f"{AXES}[packages.lbi]", "packages: 'lbi' is not an axis; did you mean 'lib'?"),
+        (f'{AXES}[packages.lib]\nplatforms = ["macos-arm"]', "did you mean 'macos-arm64'?"),
+        (f'{AXES}[[exclude]]\nwhen = {{ lib = "=>2" }}', "exclude[0].when.lib[0]: expected"),
+        (f'{AXES}plug = ["paired"]', "packages.plug.pairing: required"),
+        (f'{AXES}plug = ["1"]\n[packages.plug.pairing]\n2.10 = "1"', "also where it is the key"),
+    ],
+)
+def test_a_mistake_in_the_matrix_names_the_file_and_the_key(tmp_path, text, message):
+    (tmp_path / "matrix.toml").write_text(text)
+    with pytest.raises(UsageError, match=r"matrix\.toml: ") as raised:
+        load_matrix(tmp_path / "matrix.toml")
+    assert message in str(raised.value)
+
+
+def test_a_huge_matrix_is_refused_before_it_is_expanded(tmp_path):
+    values = str([f"{n}.0" for n in range(100)])
+    (tmp_path / "matrix.toml").write_text("[axes]\n" + "".join(f"p{n} = {values}\n" for n in range(9)))
+    with pytest.raises(UsageError, match="the limit is 10,000"):
+        combinations.declared(load_matrix(tmp_path / "matrix.toml"))
+
+
+@pytest.mark.parametrize(
+    ("block", "message"),
+    [
+        ("# [tool.firstbad]\n# timout = 5\n# ///", "tool.firstbad: unknown key 'timout'; did you"),
+        ("# [tool.firstbad]\n# flaky = 'yes'\n# ///", "tool.firstbad.flaky: expected true or false"),
+        ("# [tool.firstbda]\n# ///", "did you mean 'tool.firstbad'?"),
+        ("# timeout = 5\n# ///", "unknown key 'timeout'"),
+        ("# [tool.firstbad]\n# timeout 5\n# ///", "line 3"),
+        ("# [tool.firstbad]\nprint()", "expected `# ///` to close"),
+    ],
+)
+def test_a_mistake_in_a_case_names_the_file_and_the_key(tmp_path, block, message):
+    (tmp_path / "case.py").write_text(f"# /// script\n{block}\n")
+    with pytest.raises(UsageError, match=r"case\.py: ") as raised:
+        load_case(tmp_path / "case.py")
+    assert message in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("matirx", "did you mean 'matrix'?"),
+        ("matrix --ful", "did you mean '--full'?"),
+        ("matrix ues", "did you mean 'use'?"),
+        ("matrix --shard 3/2", "--shard: expected K/N"),
+        ("matrix -j 0", "expected a whole number"),
+        ("run use --timeout nan", "timeout: expected a"),
+        ("run use --as-of yesterday", "--as-of: expected a date"),
+        ("run use --with lib==1.5", "did you mean 1.0 or 2.0?"),
+        ("bisect use --package lbi", "no package named 'lbi'"),
+        ("bisect use --good 1.0 --bad 1", "both 1.0"),
+        ("bisect use --good 2023-13-01", "--good: expected a date"),
+        ("bisect use --good absent.txt", "no such file"),
+        ("table --format cvs", "did you mean 'csv'?"),
+    ],
+)
+def test_a_mistake_in_the_arguments_is_exit_2(folder, index, arguments, message):
+    index.add_series("lib", 2)
+    folder.matrix(lib=["1.0"])
+    folder.case("use", "pass")
+    done = folder.run(*arguments.split(), status=2)
+    assert message in done.stderr and done.stdout == "" and done.stderr.count("\n") == 1
+
+
+def test_ordinary_files_work(folder, index):
+    for version in ("2.9.0", "2.10.0"):
+        index.add("my-lib", version)
+    matrix = '\ufeff[axes]\r\nMy_Lib = ["2.10", "v2.9", "2.9.0", "None"]\r\n'
+    case = "\ufeff# /// script \r\n# [tool.firstbad]\r\n# stall = 1\r\n# ///\r\nimport my_lib  # é\r\n"
+    (folder.path / "matrix.toml").write_bytes(matrix.encode())
+    folder.write("cases/my case.py", "").write_bytes(case.encode())
+    cells = [(c["case"], c["pins"], c["verdict"]) for c in folder.json("matrix")["cells"]]
+    expected = [("none", "crash"), ("2.9.0", "pass"), ("2.10.0", "pass")]
+    assert cells == [("my case", {"my-lib": version}, verdict) for version, verdict in expected]
+    assert load_case(folder.path / "cases/my case.py").stall == 1
+
+
+UV_LOCK = """
+version = 1
+[[package]]
+name = "app"
+source = { editable = "." }
+dependencies = [
+    { name = "lib", version = "1.0", marker = "python_full_version < '3.10'" },
+    { name = "lib", version = "2.0", marker = "python_full_version >= '3.10'", extra = ["fast"] },
+    { name = "colorama", marker = "sys_platform == 'win32'" },
+]
+[[package]]
+name = "lib"
+version = "1.0"
+source = { registry = "x" }
+[[package]]
+name = "lib"
+version = "2.0"
+source = { registry = "x" }
+optional-dependencies = { fast = [{ name = "my-dep" }] }
+[[package]]
+name = "my-dep"
+version = "3.1"
+source = { registry = "x" }
+[[package]]
+name = "colorama"
+version = "0.4"
+source = { registry = "x" }
+"""
+FROZEN = "Lib[fast]==2.0 \\\n  --hash=sha256:00\nmy_dep == 3.1  # via lib\nwin==1; os_name == 'nt'\napp @ file:///a\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("uv.lock", UV_LOCK.encode()), ("pins.txt", FROZEN.encode()), ("pins.txt", FROZEN.encode("utf-16"))],
+)
+def test_files_of_pins_give_what_applies_here(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    warnings = []
+    assert read_pins(tmp_path / name, "3.11", warnings.append) == {"lib": "2.0", "my-dep": "3.1"}
+    assert len(warnings) == 1 and "app" in warnings[0]
+
+
+@pytest.mark.parametrize("text", ["lib>=1", "lib", "lib==1\nlib==2", "", "-r other.txt", "lib 1.0"])
+def test_a_file_that_is_not_exact_pins_is_refused(tmp_path, text):
+    (tmp_path / "pins.txt").write_text(text)
+    with pytest.raises(UsageError, match=r"pins\.txt: "):
+        read_pins(tmp_path / "pins.txt", "3.11", print)

@@ -1,0 +1,1 @@
+"""firstbad beside a hand-written noxfile. docs/performance.md has the method and the figures."""
