@@ -15,7 +15,9 @@ from loopback import LoopbackIndex
 ROOT = Path(__file__).parents[1]
 
 os.environ["UV_PYTHON_DOWNLOADS"] = "never"
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200, database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=200, database=None
+)
 settings.load_profile("seeded")
 
 
@@ -63,7 +65,11 @@ class Folder:
         return json.loads(self.run(*arguments, "--json", **options).stdout)
 
     def records(self):
-        return [p for p in sorted(self.path.glob("results/**/*.json")) if '"kind": "cell"' in p.read_text()]
+        return [
+            p
+            for p in sorted(self.path.glob("results/**/*.json"))
+            if '"kind": "cell"' in p.read_text()
+        ]
 
 
 def variables_for(tmp_path, index):

@@ -49,7 +49,9 @@ class LoopbackIndex:
         self._server.shutdown()
         self._server.server_close()
 
-    def add(self, name, version, code="", *, requires=(), python=None, tag="py3-none-any", **listing):
+    def add(
+        self, name, version, code="", *, requires=(), python=None, tag="py3-none-any", **listing
+    ):
         content = zipped(wheel_files(name, version, code, requires, python, tag))
         filename = f"{name.replace('-', '_')}-{version}-{tag}.whl"
         self.add_file(name, filename, content, python=python, **listing)
@@ -63,11 +65,12 @@ class LoopbackIndex:
     def add_source(self, name, version, code="", *, build="", tools=(), **listing):
         """An sdist with a backend of its own, which first runs the `build` statement."""
         wheel = f"{name}-{version}-py3-none-any.whl"
+        content = zipped(wheel_files(name, version, code))
         files = {
             "pyproject.toml": f"[build-system]\nrequires = {json.dumps(list(tools))}\n"
             'build-backend = "backend"\nbackend-path = ["."]\n',
             "backend.py": f"def build_wheel(folder, *_, **__):\n    {build or 'pass'}\n"
-            f"    open(folder + '/{wheel}', 'wb').write({zipped(wheel_files(name, version, code))!r})\n"
+            f"    open(folder + '/{wheel}', 'wb').write({content!r})\n"
             f"    return {wheel!r}\n",
         }
         buffer = io.BytesIO()
@@ -78,7 +81,9 @@ class LoopbackIndex:
                 archive.addfile(member, io.BytesIO(text.encode()))
         self.add_file(name, f"{name}-{version}.tar.gz", buffer.getvalue(), **listing)
 
-    def add_file(self, name, filename, content, *, day="2020-01-01", yanked=False, python=None, size=None):
+    def add_file(
+        self, name, filename, content, *, day="2020-01-01", yanked=False, python=None, size=None
+    ):
         self.files[filename] = content
         entry = {
             "filename": filename,
@@ -87,13 +92,15 @@ class LoopbackIndex:
             "size": size or len(content),
             "yanked": yanked,
             "requires-python": python,
-            "upload-time": day and f"{day}T12:00:00Z",
-        }
+        } | ({"upload-time": f"{day}T12:00:00Z"} if day else {})
         self.projects.setdefault(name, []).append(entry)
 
     def _answer(self, path, authorization):
         self.requests += 1
-        if self.login and authorization != "Basic " + base64.b64encode(self.login.encode()).decode():
+        if (
+            self.login
+            and authorization != "Basic " + base64.b64encode(self.login.encode()).decode()
+        ):
             return 401, "text/plain", b""
         _, kind, name = re.split("/+", path.rstrip("/"))
         if self.status is None and kind == "simple" and name in self.projects:

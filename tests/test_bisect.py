@@ -20,7 +20,9 @@ def plant(index, history, name="lib", **options):
     for n, letter in enumerate(history, start=1):
         code = {"B": BUG, "o": "raise ImportError('unrelated')"}.get(letter, FINE)
         requires = [*options.get("requires", ()), *["nowhere"] * (letter == "x")]
-        index.add(name, f"{n}.0", code, requires=requires, day=f"2020-{1 + n // 28:02}-{1 + n % 28:02}")
+        index.add(
+            name, f"{n}.0", code, requires=requires, day=f"2020-{1 + n // 28:02}-{1 + n % 28:02}"
+        )
 
 
 def bisect(folder, *options, source="import lib; lib.work()", **keywords):
@@ -38,7 +40,10 @@ def test_a_clean_history_takes_few_environments_and_resumes_from_the_cache(folde
     answer = between(folder, 1, 32)
     assert changes(answer) == [("regression", "lib", "21.0", "22.0")]
     assert answer["environments"] <= math.log2(32) + 3
-    assert (answer["changes"][0]["passing_runs"], answer["changes"][0]["avoid"]) == (8, ["lib==21.0"])
+    assert (answer["changes"][0]["passing_runs"], answer["changes"][0]["avoid"]) == (
+        8,
+        ["lib==21.0"],
+    )
     again = between(folder, 1, 32)
     assert (again["runs"], again["changes"]) == (0, answer["changes"])
 
@@ -62,8 +67,12 @@ def test_other_failures_are_stepped_around(folder, index, history, ends, change,
 def test_the_match_can_be_widened_or_narrowed(folder, index):
     plant(index, "ggoBB")
     assert changes(between(folder, 1, 5, "--match", "any")) == [("regression", "lib", "2.0", "3.0")]
-    assert changes(between(folder, 1, 5, "--match-text", "the bug")) == [("regression", "lib", "2.0", "4.0")]
-    assert "does not match" in between(folder, 1, 5, "--match-text", "absent", status=1)["remarks"][0]
+    assert changes(between(folder, 1, 5, "--match-text", "the bug")) == [
+        ("regression", "lib", "2.0", "4.0")
+    ]
+    assert (
+        "does not match" in between(folder, 1, 5, "--match-text", "absent", status=1)["remarks"][0]
+    )
 
 
 def test_two_bare_asserts_are_two_failures(folder, index):
@@ -74,7 +83,12 @@ def test_two_bare_asserts_are_two_failures(folder, index):
 
 @pytest.mark.parametrize(
     ("history", "remark"),
-    [("gBg", "Both ends pass"), ("BgB", "Both ends fail"), ("Bgg", "swapped"), ("ggx", "cannot be judged")],
+    [
+        ("gBg", "Both ends pass"),
+        ("BgB", "Both ends fail"),
+        ("Bgg", "swapped"),
+        ("ggx", "cannot be judged"),
+    ],
 )
 def test_ends_that_do_not_behave_as_claimed(folder, index, history, remark):
     plant(index, history)
@@ -89,7 +103,9 @@ def test_one_bad_version_gives_the_break_and_the_fix(folder, index):
     answer = bisect(folder, "--package", "lib", "--bad", "9")
     assert changes(answer) == [("regression", "lib", "6.0", "6.5"), ("fix", "lib", "10.0", "12.0")]
     assert answer["changes"][0]["yanked"] == ["6.5"]
-    assert bisect(folder, "--package", "lib", "--bad", "9", "--pre")["changes"][0]["after"] == "6.5rc1"
+    assert (
+        bisect(folder, "--package", "lib", "--bad", "9", "--pre")["changes"][0]["after"] == "6.5rc1"
+    )
 
 
 def test_one_culprit_among_twenty_moved_dependencies(folder, index):
@@ -106,7 +122,9 @@ def test_one_culprit_among_twenty_moved_dependencies(folder, index):
 def test_a_dependency_is_convicted_through_its_declared_pin(folder, index):
     for n in (1, 2, 3):
         index.add("lib", f"{n}.0", "from dep import work", requires=[f"dep=={n}.0"])
-        index.add("dep", f"{n}.0", BUG + "\nimport new" if n == 3 else FINE, requires=["new"] * (n == 3))
+        index.add(
+            "dep", f"{n}.0", BUG + "\nimport new" if n == 3 else FINE, requires=["new"] * (n == 3)
+        )
     index.add("new", "1.0")
     (change,) = (answer := between(folder, 1, 3))["changes"]
     assert changes(answer) == [("regression", "dep", "2.0", "3.0")]
@@ -126,11 +144,14 @@ def test_packages_that_only_fail_together(folder, index):
 def test_packages_that_load_only_in_a_band(folder, index):
     index.add_series("core", 8, lambda n: BUG if n >= 6 else FINE)
     for n in range(1, 9):
-        code = "import core; work = core.work\nif core.VERSION != VERSION: raise ImportError('mismatch')"
+        code = "from core import work, VERSION as V\nif V != VERSION: raise ImportError('mismatch')"
         index.add("lib", f"{n}.0", code, requires=[f"core=={n}.0"], day=f"2020-04-0{n}")
     answer = bisect(folder, "--with", "lib", "--good", "2020-04-01", "--bad", "2020-05-01")
     assert changes(answer) == [("regression", "lib", "5.0", "6.0")]
-    assert (answer["changes"][0]["together"], answer["changes"][0]["separable"]) == ({"core": ["5.0", "6.0"]}, False)
+    assert (answer["changes"][0]["together"], answer["changes"][0]["separable"]) == (
+        {"core": ["5.0", "6.0"]},
+        False,
+    )
 
 
 def test_a_dependency_that_went_away(folder, index):
@@ -146,14 +167,19 @@ def test_ends_from_files_of_pins(folder, index):
     plant(index, "gggBB")
     index.add_series("other", 2)
     folder.write("old pins.txt", "# last month\r\nLib==1.0\r\nother==1.0\r\n-e .\r\n")
-    folder.write("pylock.toml", '[[packages]]\nname = "lib"\nversion = "5.0"\n[[packages]]\nname = "other"\nversion = "2.0"')
-    assert changes(bisect(folder, "--good", "old pins.txt", "--bad", "pylock.toml")) == [("regression", "lib", "3.0", "4.0")]
+    folder.write(
+        "pylock.toml",
+        'packages = [{ name = "lib", version = "5.0" }, { name = "other", version = "2.0" }]',
+    )
+    assert changes(bisect(folder, "--good", "old pins.txt", "--bad", "pylock.toml")) == [
+        ("regression", "lib", "3.0", "4.0")
+    ]
 
 
 def every(period, tmp_path, first_bad):
     """A script that fails each `period`th run of a bad release, so the test is not itself flaky."""
     return (
-        f"import lib\nf = open({str(tmp_path)!r} + '/' + lib.VERSION, 'a'); f.write('x'); f.flush()\n"
+        f"import lib\nf = open({str(tmp_path)!r} + '/' + lib.VERSION, 'ab', 0); f.write(b'x')\n"
         f"assert float(lib.VERSION) < {first_bad} or f.tell() % {period}, 'now and then'"
     )
 
@@ -176,7 +202,9 @@ def test_repeating_the_last_good_release_exposes_a_lucky_pass(folder, index, tmp
 def test_output_is_compared_within_a_tolerance(folder, index):
     index.add_series("lib", 5, lambda n: f"MEAN = {0.5 + n * 1e-9 + (n >= 4) * 0.01}")
     source = "import lib; print('mean', lib.MEAN, object())"
-    assert changes(between(folder, 1, 5, "--compare-output", source=source)) == [("regression", "lib", "3.0", "4.0")]
+    assert changes(between(folder, 1, 5, "--compare-output", source=source)) == [
+        ("regression", "lib", "3.0", "4.0")
+    ]
     between(folder, 1, 5, "--compare-output", "--tolerance", "0.1", source=source, status=1)
 
 
@@ -186,15 +214,21 @@ def test_the_report_reproduces_both_sides(folder, index):
     done = folder.run("bisect", "repro.py", "--package", "lib", "--good", 1, "--bad", 4)
     assert "lib 3.0 broke repro" in done.stdout and "3.0 on 2020-01-04" in done.stdout
     assert "````python" in done.stdout and "lib 2.0: pass" in done.stderr
-    variables = folder.variables | {"PATH": f"{sys.prefix}/bin:/usr/bin:/bin", "UV_CACHE_DIR": str(folder.cache / "uv")}
+    variables = folder.variables | {
+        "PATH": f"{sys.prefix}/bin:/usr/bin:/bin",
+        "UV_CACHE_DIR": str(folder.cache / "uv"),
+    }
     commands = re.findall(r"^uv venv .*", done.stdout, re.MULTILINE)
-    assert [subprocess.run(c, shell=True, cwd=folder.path, env=variables).returncode for c in commands] == [0, 1]
+    assert [
+        subprocess.run(c, shell=True, cwd=folder.path, env=variables).returncode for c in commands
+    ] == [0, 1]
 
 
 def test_an_interrupted_search_resumes(folder, index, tmp_path):
     plant(index, "gggggBBB")
     log = tmp_path / "runs"
-    source = f"import lib, time; print(lib.VERSION, file=open({str(log)!r}, 'a')); time.sleep(.1); lib.work()"
+    source = f"import lib, time; print(lib.VERSION, file=open({str(log)!r}, 'a'))\n"
+    source += "time.sleep(.1); lib.work()"
     folder.write("repro.py", source)
     process = folder.start("bisect", "repro.py", "--package", "lib", "--good", 1, "--bad", 8)
     wait_for(lambda: log.exists() and "4.0" in log.read_text())
@@ -230,13 +264,16 @@ def test_a_bug_in_one_unlisted_release_is_found(folder, index):
     plant(index, "gggBgg")
     folder.matrix(lib=["1.0", "6.0"])
     folder.case("use", "import lib; lib.work()")
-    assert changes(folder.json("bisect", "use")) == [("regression", "lib", "3.0", "4.0"), ("fix", "lib", "4.0", "5.0")]
+    assert changes(folder.json("bisect", "use")) == [
+        ("regression", "lib", "3.0", "4.0"),
+        ("fix", "lib", "4.0", "5.0"),
+    ]
 
 
 def test_a_case_that_never_changes_says_where_it_was_reported(folder, index):
     plant(index, "ggg")
     folder.matrix(lib=["1.0", "3.0"])
-    report = '# [[tool.firstbad.reports]]\n# verdict = "hang"\n# pins = { lib = "2.0" }\n# source = "a forum"'
+    report = '# tool.firstbad.reports = [{ verdict="hang", pins={lib="2.0"}, source="a forum" }]'
     folder.write("cases/use.py", f"# /// script\n{report}\n# ///\n")
     text = folder.run("bisect", "use", status=1).stdout
     assert "use never changes on this machine" in text and "hang on lib 2.0. (a forum)" in text
@@ -252,7 +289,9 @@ def test_the_python_api(folder, index):
         try:
             firstbad.run("absent.py")
         except firstbad.UsageError:
-            print(json.dumps([found.changes[0].after, cell.verdict, isinstance(cell, firstbad.Record)]))
+            print(json.dumps([found.changes[0].after, cell.verdict, type(cell) is firstbad.Record]))
     """
-    out = subprocess.check_output([sys.executable, "-c", program], cwd=folder.path, env=folder.variables)
+    out = subprocess.check_output(
+        [sys.executable, "-c", program], cwd=folder.path, env=folder.variables
+    )
     assert json.loads(out) == ["3.0", "wrong", True]

@@ -19,7 +19,14 @@ def test_history(history, tmp_path):
     bad = [version for version, verdict in truth["sweep"].items() if verdict == truth["kind"]]
     expected = [("regression", package, truth["last_good"], truth["first_bad"])]
     if "top_level" in truth:
-        known = ["--with", *truth["top_level"], "--good", truth["good_date"], "--bad", truth["bad_date"]]
+        known = [
+            "--with",
+            *truth["top_level"],
+            "--good",
+            truth["good_date"],
+            "--bad",
+            truth["bad_date"],
+        ]
     else:
         known = ["--package", package, "--bad", bad[len(bad) // 2]]
         known += ["--flaky"] * ("intermittent" in history.name)

@@ -44,7 +44,9 @@ def test_a_mistake_in_the_matrix_names_the_file_and_the_key(tmp_path, text, mess
 
 def test_a_huge_matrix_is_refused_before_it_is_expanded(tmp_path):
     values = str([f"{n}.0" for n in range(100)])
-    (tmp_path / "matrix.toml").write_text("[axes]\n" + "".join(f"p{n} = {values}\n" for n in range(9)))
+    (tmp_path / "matrix.toml").write_text(
+        "[axes]\n" + "".join(f"p{n} = {values}\n" for n in range(9))
+    )
     with pytest.raises(UsageError, match="the limit is 10,000"):
         combinations.declared(load_matrix(tmp_path / "matrix.toml"))
 
@@ -53,7 +55,10 @@ def test_a_huge_matrix_is_refused_before_it_is_expanded(tmp_path):
     ("block", "message"),
     [
         ("# [tool.firstbad]\n# timout = 5\n# ///", "tool.firstbad: unknown key 'timout'; did you"),
-        ("# [tool.firstbad]\n# flaky = 'yes'\n# ///", "tool.firstbad.flaky: expected true or false"),
+        (
+            "# [tool.firstbad]\n# flaky = 'yes'\n# ///",
+            "tool.firstbad.flaky: expected true or false",
+        ),
         ("# [tool.firstbda]\n# ///", "did you mean 'tool.firstbad'?"),
         ("# timeout = 5\n# ///", "unknown key 'timeout'"),
         ("# [tool.firstbad]\n# timeout 5\n# ///", "line 3"),
@@ -97,7 +102,9 @@ def test_ordinary_files_work(folder, index):
     for version in ("2.9.0", "2.10.0"):
         index.add("my-lib", version)
     matrix = '\ufeff[axes]\r\nMy_Lib = ["2.10", "v2.9", "2.9.0", "None"]\r\n'
-    case = "\ufeff# /// script \r\n# [tool.firstbad]\r\n# stall = 1\r\n# ///\r\nimport my_lib  # é\r\n"
+    case = (
+        "\ufeff# /// script \r\n# [tool.firstbad]\r\n# stall = 1\r\n# ///\r\nimport my_lib  # é\r\n"
+    )
     (folder.path / "matrix.toml").write_bytes(matrix.encode())
     folder.write("cases/my case.py", "").write_bytes(case.encode())
     cells = [(c["case"], c["pins"], c["verdict"]) for c in folder.json("matrix")["cells"]]
@@ -134,18 +141,28 @@ name = "colorama"
 version = "0.4"
 source = { registry = "x" }
 """
-FROZEN = "Lib[fast]==2.0 \\\n  --hash=sha256:00\nmy_dep == 3.1  # via lib\nwin==1; os_name == 'nt'\napp @ file:///a\n"
+FROZEN = """
+Lib[fast]==2.0 \\
+    --hash=sha256:00
+my_dep == 3.1  # via lib
+win==1; os_name == 'nt'
+app @ file:///a
+"""
 
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("uv.lock", UV_LOCK.encode()), ("pins.txt", FROZEN.encode()), ("pins.txt", FROZEN.encode("utf-16"))],
+    [
+        ("uv.lock", UV_LOCK.encode()),
+        ("pins.txt", FROZEN.encode()),
+        ("pins.txt", FROZEN.encode("utf-16")),
+    ],
 )
 def test_files_of_pins_give_what_applies_here(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     warnings = []
     assert read_pins(tmp_path / name, "3.11", warnings.append) == {"lib": "2.0", "my-dep": "3.1"}
-    assert len(warnings) == 1 and "app" in warnings[0]
+    assert ["app" in warning for warning in warnings] == [True] * (name == "pins.txt")
 
 
 @pytest.mark.parametrize("text", ["lib>=1", "lib", "lib==1\nlib==2", "", "-r other.txt", "lib 1.0"])

@@ -82,7 +82,7 @@ def measured(folder, index):
 
 
 def test_check_lists_the_faults_and_the_nearest_way_out(measured):
-    measured.write("pins.txt", "Lib==3\nother==1")
+    measured.write("pins.txt", "Lib==3\nother>=1")
     found = measured.json("check", "pins.txt", status=1)
     assert [(f["case"], f["basis"]) for f in found["faults"]] == [("use", "measured")]
     assert found["nearest"]["pins"] == {"lib": "4.0"}
@@ -101,7 +101,10 @@ def test_check_reads_the_active_environment_and_a_downloaded_summary(measured, t
     summary = ["--summary", measured.path / "site/results.json"]
     found = elsewhere.json("check", *summary, status=1, VIRTUAL_ENV=str(tmp_path / "mine"))
     assert (found["pins"], found["nearest"]["pins"]) == ({"lib": "2.0"}, {"lib": "1.0"})
-    assert elsewhere.json("check", *summary, "--python", tmp_path / "mine/bin/python", status=1) == found
+    assert (
+        elsewhere.json("check", *summary, "--python", tmp_path / "mine/bin/python", status=1)
+        == found
+    )
 
 
 @pytest.mark.parametrize(

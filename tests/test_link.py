@@ -4,11 +4,11 @@ from functools import partial
 from struct import pack
 
 import pytest
-from machos import COALESCED, X86_64, Bind, dylib, fat, host_wheel, plugin_wheel, wheel
 
 from firstbad.link.loader import missing
 from firstbad.link.macho import read_wheel
 from firstbad.link.symbols import WheelSymbols
+from machos import COALESCED, X86_64, Bind, dylib, fat, host_wheel, plugin_wheel, wheel
 
 ENTRY, CORE, EXTRA = "@rpath/_host.so", "@rpath/libcore.dylib", "@rpath/libextra.dylib"
 SYSTEM = "/usr/lib/libSystem.B.dylib"

@@ -64,9 +64,14 @@ def printing(text):
     return f"cat <<'END'\n{text}\nEND"
 
 
-@pytest.mark.parametrize(("virtual", "displays", "gpu"), [(0, DISPLAYS, "Apple M1 Pro (16 cores)"), (1, "", "")])
+@pytest.mark.parametrize(
+    ("virtual", "displays", "gpu"), [(0, DISPLAYS, "Apple M1 Pro (16 cores)"), (1, "", "")]
+)
 def test_a_mac_is_described_by_chip_gpu_and_build(tool, virtual, displays, gpu):
-    tool("sysctl", f'case $2 in *arm64) echo 1;; *brand*) echo "Apple M1 Pro";; *) echo {virtual};; esac')
+    tool(
+        "sysctl",
+        f'case $2 in *arm64) echo 1;; *brand*) echo "Apple M1 Pro";; *) echo {virtual};; esac',
+    )
     tool("sw_vers", "case $1 in -productVersion) echo 12.4;; *) echo 21F79;; esac")
     tool("system_profiler", printing(displays))
     assert machine.describe_mac().model_dump() == {

@@ -15,14 +15,28 @@ def work(statement):
 
 
 def test_planted_faults_are_told_apart_and_listed(folder, index):
-    faults = ["pass", "assert 0, 'off'", "__import__('os').abort()", "__import__('time').sleep(99)", "pass"]
+    faults = [
+        "pass",
+        "assert 0, 'off'",
+        "__import__('os').abort()",
+        "__import__('time').sleep(99)",
+        "pass",
+    ]
     index.add_series("lib", 5, lambda n: work(faults[n - 1]))
     index.add("lib", "6.0", requires=["nowhere"], day="2021-01-01")
     index.add("lib", "7.0", "raise ImportError('broken')", day="2021-01-02")
     folder.matrix(top='load-check = "import lib"', lib=[f"{n}.0" for n in range(1, 8)])
     folder.case("use", USE, stall=1)
     table = folder.json("matrix")
-    assert [*verdicts(table).values()] == ["pass", "wrong", "crash", "hang", "pass", "no-install", "no-load"]
+    assert [*verdicts(table).values()] == [
+        "pass",
+        "wrong",
+        "crash",
+        "hang",
+        "pass",
+        "no-install",
+        "no-load",
+    ]
     assert [change[0] for change in changes(table)] == ["regression", "changed", "changed", "fix"]
 
     index.requests = 0
@@ -43,7 +57,11 @@ def test_only_what_changed_is_run_again(folder, index):
     folder.case("two", "pass")
 
     def fresh(*options):
-        return [(c["case"], c["pins"]["lib"]) for c in folder.json("matrix", *options)["cells"] if not c["cached"]]
+        return [
+            (c["case"], c["pins"]["lib"])
+            for c in folder.json("matrix", *options)["cells"]
+            if not c["cached"]
+        ]
 
     assert len(fresh()) == 2
     folder.case("one", "pass", timeout=50)
@@ -88,7 +106,13 @@ def test_a_change_that_needs_another_version_says_so(folder, index):
 
 
 def test_stand_ins_successors_extras_and_rules(folder, index):
-    for name, versions in {"mac": "1", "next": "23", "cpu": "12", "gpu": "1", "helper": "12"}.items():
+    for name, versions in {
+        "mac": "1",
+        "next": "23",
+        "cpu": "12",
+        "gpu": "1",
+        "helper": "12",
+    }.items():
         for n in versions:
             index.add(name, f"{n}.0", requires=["next"] * (name == "helper"))
     rules = """
@@ -115,10 +139,16 @@ def test_stand_ins_successors_extras_and_rules(folder, index):
     assert "too old for it" in plan and "cpu has no release 3.0" in plan and "run 2 cells" in plan
     assert not (folder.path / "results").exists()
     cells = {" ".join(cell["pins"].values()): cell for cell in folder.json("matrix")["cells"]}
-    assert {name for name, cell in cells.items() if cell["verdict"] == "pass"} == {"1.0 none", "2.0 none"}
+    assert {name for name, cell in cells.items() if cell["verdict"] == "pass"} == {
+        "1.0 none",
+        "2.0 none",
+    }
     assert (cells["2.0 1.0"]["verdict"], cells["2.0 1.0"]["evidence"]) == ("not-run", "static")
     assert cells["2.0 none"]["installed"] == {"cpu": "2.0", "helper": "2.0"}
-    assert (cells["2.0 none"]["installed_as"], cells["2.0 none"]["stand_in"]) == ({"mac": "cpu"}, True)
+    assert (cells["2.0 none"]["installed_as"], cells["2.0 none"]["stand_in"]) == (
+        {"mac": "cpu"},
+        True,
+    )
     assert "cpu stands in for mac" in folder.run("table").stdout
 
 
@@ -126,9 +156,16 @@ def test_full_covers_every_final_release_near_its_pair(folder, index):
     index.add_series("lib", 3)
     index.add("lib", "4.0rc1")
     index.add_series("plug", 3)
-    folder.matrix(f'[packages.plug]\nnear = 1\npairing = {{ "1" = "1.0", "3" = "3.0" }}', lib=["1.0"], plug=["paired"])
+    folder.matrix(
+        '[packages.plug]\nnear = 1\npairing = { "1" = "1.0", "3" = "3.0" }',
+        lib=["1.0"],
+        plug=["paired"],
+    )
     folder.case("use", "pass")
-    plan = [" ".join(row["pins"].values()) for row in folder.json("matrix", "--full", "--dry-run")["plan"]]
+    plan = [
+        " ".join(row["pins"].values())
+        for row in folder.json("matrix", "--full", "--dry-run")["plan"]
+    ]
     assert plan == ["1.0 1.0", "2.0 1.0", "3.0 2.0", "3.0 3.0"]
 
 
@@ -145,7 +182,9 @@ def test_a_flaky_cell_shows_its_rate(folder, index, tmp_path):
     index.add_series("lib", 2)
     folder.matrix(lib=["1.0", "2.0"])
     counter = f"f = open({str(tmp_path)!r} + '/' + lib.VERSION, 'a'); f.write('x'); f.flush()"
-    folder.case("use", f"import lib; {counter}\nif lib.VERSION == '2.0' and f.tell() % 2: 1 / 0", flaky=True)
+    folder.case(
+        "use", f"import lib; {counter}\nif lib.VERSION == '2.0' and f.tell() % 2: 1 / 0", flaky=True
+    )
     assert "crash 3/5" in folder.run("matrix").stdout
     assert len((tmp_path / "1.0").read_text()) > 10, "the passing side of the change is confirmed"
 
@@ -155,8 +194,14 @@ def test_cases_do_not_overlap_when_they_must_not(folder, index, tmp_path, how):
     index.add_series("lib", 2)
     folder.matrix("[packages.lib]\ngpu = true" * (how == "gpu"), lib=["1.0", "2.0"])
     for name in "ab":
-        folder.case(name, f"import os, time; p = {str(tmp_path / 'busy')!r}; os.mkdir(p); time.sleep(.3); os.rmdir(p)")
-    assert set(verdicts(folder.json("matrix", "-j", 1 if how == "-j 1" else 999)).values()) == {"pass"}
+        folder.case(
+            name,
+            f"import os, time; p = {str(tmp_path / 'busy')!r}\n"
+            "os.mkdir(p); time.sleep(.3); os.rmdir(p)",
+        )
+    assert set(verdicts(folder.json("matrix", "-j", 1 if how == "-j 1" else 999)).values()) == {
+        "pass"
+    }
 
 
 def test_latest_and_fail_on_new_catch_the_next_bad_release(folder, index):
@@ -185,16 +230,31 @@ def test_results_hold_nothing_private(folder, index, tmp_path):
     index.login = "jdoe:hunter22"
     url = index.url.replace("//", "//jdoe:hunter22@")
     folder.matrix(lib=["1.0", "2.0"])
-    folder.case("use", "import os, lib; print(dict(os.environ), lib); open(os.path.expanduser('~/x/y'))")
-    private = {"HOME": str(tmp_path / "home/jdoe"), "USER": "jdoe", "MY_TOKEN": "abc123xyz", "MIRROR": url}
-    assert [*verdicts(folder.json("matrix", UV_DEFAULT_INDEX=url, **private)).values()] == ["crash", "no-install"]
+    folder.case(
+        "use", "import os, lib; print(dict(os.environ), lib); open(os.path.expanduser('~/x/y'))"
+    )
+    private = {
+        "HOME": str(tmp_path / "home/jdoe"),
+        "USER": "jdoe",
+        "MY_TOKEN": "abc123xyz",
+        "MIRROR": url,
+    }
+    assert [*verdicts(folder.json("matrix", UV_DEFAULT_INDEX=url, **private)).values()] == [
+        "crash",
+        "no-install",
+    ]
     text = "".join(path.read_text() for path in folder.path.glob("results/**/*.json"))
     for secret in ("jdoe", "hunter22", "abc123xyz", index.url.split("/")[2], str(folder.cache)):
         assert secret not in text
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda text: text[:50], lambda text: "[]", lambda text: text.replace('"format": 1', '"format": 99')]
+    "damage",
+    [
+        lambda text: text[:50],
+        lambda text: "[]",
+        lambda text: text.replace('"format": 1', '"format": 99'),
+    ],
 )
 def test_a_damaged_file_is_named_passed_over_and_kept(folder, index, damage):
     index.add_series("lib", 2)
@@ -217,7 +277,11 @@ def test_validation_refuses_a_verdict_that_does_not_fit_its_evidence(folder, ind
     folder.run("matrix")
     folder.run("validate")
     (path,) = folder.records()
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"installed": {"lib": "2.0"}, "log": "/Users/ann"}))
+    path.write_text(
+        json.dumps(
+            json.loads(path.read_text()) | {"installed": {"lib": "2.0"}, "log": "/Users/ann"}
+        )
+    )
     assert len(folder.json("validate", status=1)["problems"]) == 2
 
 

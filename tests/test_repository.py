@@ -1,6 +1,6 @@
 """The repository's own matrix, results and generated files."""
 
-import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -13,12 +13,26 @@ from firstbad.compare.findings import load_findings
 from firstbad.declare import combinations
 from firstbad.declare.project import Project
 
-STAGES = "declare index record search link watch build compare lab jobs hunt show cli".split()
+STAGES = [
+    "declare",
+    "index",
+    "record",
+    "search",
+    "link",
+    "watch",
+    "build",
+    "compare",
+    "lab",
+    "jobs",
+    "hunt",
+    "show",
+    "cli",
+]
 
 
 def test_nox_lists_every_command_and_combination():
-    listing = subprocess.check_output([sys.executable, "-m", "nox", "-l", "--json"], cwd=ROOT)
-    sessions = [session["session"] for session in json.loads(listing)]
+    listing = subprocess.check_output([sys.executable, "-m", "nox", "-l"], cwd=ROOT, text=True)
+    sessions = re.findall(r"^[-*] (.+?) ->", listing, re.MULTILINE)
     assert {"matrix", "bisect", "publish", "links", "env(2.9.0, 0.4.0, 0.17.0)"} <= set(sessions)
     assert sum(name.startswith("env(") for name in sessions) == 16
     assert len(combinations.declared(Project(ROOT).matrix)) == 16

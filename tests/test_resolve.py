@@ -16,9 +16,15 @@ def test_dependencies_are_those_of_the_release_date(folder, index):
     index.add("lib", "1.0", requires=["dep"], day="2022-01-01", tag="py2.py3-none-any")
     index.add_series("dep", 2)
     index.add("dep", "3.0", day="2020-01-12")
-    assert only_cell(folder, UV_EXCLUDE_NEWER="2019-01-01")["installed"] == {"lib": "1.0", "dep": "2.0"}
+    assert only_cell(folder, UV_EXCLUDE_NEWER="2019-01-01")["installed"] == {
+        "lib": "1.0",
+        "dep": "2.0",
+    }
     assert folder.json("run", "use", "--as-of", "today")["installed"]["dep"] == "3.0"
-    assert folder.json("run", "use", "--as-of", "2020-01-01")["installed"] == {"lib": "1.0", "dep": "1.0"}
+    assert folder.json("run", "use", "--as-of", "2020-01-01")["installed"] == {
+        "lib": "1.0",
+        "dep": "1.0",
+    }
 
 
 def test_only_the_blocker_moves_and_only_to_its_first_usable_release(folder, index):
@@ -33,7 +39,9 @@ def test_only_the_blocker_moves_and_only_to_its_first_usable_release(folder, ind
     assert [note.split()[:2] for note in cell["notes"]] == [["foreign", "moved"], ["late", "moved"]]
 
 
-@pytest.mark.parametrize(("top", "verdict"), [("", "no-install"), ("override-blockers = true", "pass")])
+@pytest.mark.parametrize(
+    ("top", "verdict"), [("", "no-install"), ("override-blockers = true", "pass")]
+)
 def test_a_pin_with_no_wheel_is_overridden_only_if_allowed(folder, index, top, verdict):
     index.add("lib", "1.0", requires=["dep==1.0"])
     index.add("dep", "1.0", tag="py3-none-win_amd64")
@@ -45,7 +53,11 @@ def test_a_pin_with_no_wheel_is_overridden_only_if_allowed(folder, index, top, v
 
 @pytest.mark.parametrize(
     ("build", "verdict"),
-    [("import tool", "pass"), ("raise SystemExit('no compiler')", "no-install"), ("while True: pass", "no-install")],
+    [
+        ("import tool", "pass"),
+        ("raise SystemExit('no compiler')", "no-install"),
+        ("while True: pass", "no-install"),
+    ],
 )
 def test_source_is_built_with_tools_newer_than_the_date(folder, index, build, verdict):
     index.add_source("lib", "1.0", build=build, tools=["tool"])
@@ -62,7 +74,9 @@ def test_a_wheel_that_holds_another_version_is_not_judged(folder, index):
 def test_an_undeclared_setuptools_is_supplied_as_venv_did(folder, index):
     index.add("lib", "1.0", "import pkg_resources")
     files = wheel_files("setuptools", "69.0", "") | {"pkg_resources.py": ""}
-    index.add_file("setuptools", "setuptools-69.0-py3-none-any.whl", zipped(files), day="2024-01-01")
+    index.add_file(
+        "setuptools", "setuptools-69.0-py3-none-any.whl", zipped(files), day="2024-01-01"
+    )
     cell = only_cell(folder)
     assert cell["verdict"] == ("pass" if cell["python"].startswith("3.11") else "crash")
 
@@ -78,9 +92,13 @@ def test_the_index_is_the_one_that_uv_or_pip_uses(folder, index, setting):
     index.add("lib", "1.0")
     variables = {"UV_DEFAULT_INDEX": "", "UV_NO_CONFIG": "", setting: index.url}
     if setting == "pip.conf":
-        variables["PIP_CONFIG_FILE"] = str(folder.write(setting, f"[global]\nindex-url = {index.url}"))
+        variables["PIP_CONFIG_FILE"] = str(
+            folder.write(setting, f"[global]\nindex-url = {index.url}")
+        )
     if setting == "uv.toml":
-        folder.write(setting, f'resolution = "lowest"\n[[index]]\nurl = "{index.url}"\ndefault = true')
+        folder.write(
+            setting, f'resolution = "lowest"\n[[index]]\nurl = "{index.url}"\ndefault = true'
+        )
     assert only_cell(folder, **variables)["verdict"] == "pass"
 
 
@@ -111,7 +129,10 @@ def test_a_failed_download_is_never_a_verdict(folder, index):
 
 def test_a_missing_interpreter_names_a_next_step(folder):
     folder.write("script.py", "pass")
-    assert "uv python install 3.99" in folder.run("run", "script.py", "--python", "3.99", status=3).stderr
+    assert (
+        "uv python install 3.99"
+        in folder.run("run", "script.py", "--python", "3.99", status=3).stderr
+    )
 
 
 def test_too_little_space_is_noticed_before_the_install(folder, index):

@@ -20,7 +20,9 @@ def versions(count):
 
 
 def logging_to(path, then="pass"):
-    return f"import lib, time; print(lib.VERSION, __file__[-9], file=open({str(path)!r}, 'a')); {then}"
+    return (
+        f"import lib, time; print(lib.VERSION, __file__[-9], file=open({str(path)!r}, 'a')); {then}"
+    )
 
 
 def test_adaptive_gets_every_cell_right_with_a_tenth_of_the_runs(folder, index):
@@ -63,7 +65,9 @@ def test_shards_are_even_keep_large_wheels_together_and_merge(folder, index, tmp
 def test_between_pins_down_what_shards_could_not(folder, index):
     index.add_series("lib", 2)
     index.add_series("plug", 2)
-    folder.matrix('[packages.plug]\npairing = { "1" = "1", "2" = "2" }', lib=versions(2), plug=["paired"])
+    folder.matrix(
+        '[packages.plug]\npairing = { "1" = "1", "2" = "2" }', lib=versions(2), plug=["paired"]
+    )
     folder.case("use", "import plug; assert plug.VERSION == '1.0'")
     for shard in ("1/2", "2/2"):
         folder.run("matrix", "--shard", shard)
@@ -129,7 +133,10 @@ def test_bytecode_is_compiled_once_for_all_environments(folder, index):
     index.add("lib", "1.0")
     index.add_series("plug", 2)
     folder.matrix(lib=["1.0"], plug=versions(2))
-    folder.case("use", "import glob, sys; assert glob.glob(sys.path[-1] + '/lib/*/*.pyc') or not __import__('lib')")
+    folder.case(
+        "use",
+        "import glob, sys; had = glob.glob(sys.path[-1] + '/lib/*/*.pyc'); import lib; assert had",
+    )
     first, second = (folder.json("matrix", "--only", f"plug=={v}")["cells"][0] for v in versions(2))
     assert (first["verdict"], second["verdict"]) == ("wrong", "pass")
 
@@ -139,7 +146,15 @@ def dask(tmp_path):
     started = []
 
     def start(*arguments, **options):
-        command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"]
+        command = [
+            sys.executable,
+            "-m",
+            "dask",
+            *arguments,
+            "--host",
+            "127.0.0.1",
+            "--no-dashboard",
+        ]
         started.append(subprocess.Popen(command, stderr=subprocess.DEVNULL, **options))
         return started[-1]
 
@@ -162,14 +177,33 @@ def test_a_cluster_loses_and_doubles_no_cell_when_a_worker_dies(folder, index, t
             assert lib.VERSION < "6"
         """)  # fmt: skip
     address_file = tmp_path / "scheduler.json"
-    dask("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", str(address_file))
+    dask(
+        "scheduler",
+        "--port",
+        "0",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--scheduler-file",
+        str(address_file),
+    )
     wait_for(lambda: address_file.exists() and address_file.read_text().endswith("}"))
     address = json.loads(address_file.read_text())["address"]
     workers = {}
     for name in ("left", "right"):
         (desk := tmp_path / name).mkdir()
-        variables = folder.variables | {"DESK": str(desk), "FIRSTBAD_CACHE_DIR": str(desk / "cache")}
-        options = ["--name", name, "--nthreads", "2", "--no-nanny", "--dashboard-address", "127.0.0.1:0"]
+        variables = folder.variables | {
+            "DESK": str(desk),
+            "FIRSTBAD_CACHE_DIR": str(desk / "cache"),
+        }
+        options = [
+            "--name",
+            name,
+            "--nthreads",
+            "2",
+            "--no-nanny",
+            "--dashboard-address",
+            "127.0.0.1:0",
+        ]
         workers[name] = dask("worker", address, *options, cwd=desk, env=variables)
     with distributed.Client(address) as client:
         client.wait_for_workers(2, timeout=90)
@@ -181,5 +215,7 @@ def test_a_cluster_loses_and_doubles_no_cell_when_a_worker_dies(folder, index, t
     assert process.returncode == 0, errors
     table = json.loads(out)
     assert len(table["cells"]) == len(folder.records()) == 16
-    assert verdicts(table) == {(c, v): "pass" if v < "6" else "wrong" for c in "ab" for v in versions(8)}
+    assert verdicts(table) == {
+        (c, v): "pass" if v < "6" else "wrong" for c in "ab" for v in versions(8)
+    }
     assert {"right"} <= {cell["worker"] for cell in table["cells"]} <= {"left", "right"}

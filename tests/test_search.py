@@ -44,7 +44,9 @@ def test_any_history_gives_a_true_boundary(middle):
 def test_a_clean_history_takes_log_n_probes(count, data):
     first_bad = data.draw(st.integers(1, count - 1))
     asked = []
-    find_boundary(0, count - 1, lambda at, _: asked.append(at) or (BAD if at >= first_bad else GOOD))
+    find_boundary(
+        0, count - 1, lambda at, _: asked.append(at) or (BAD if at >= first_bad else GOOD)
+    )
     assert len(asked) <= math.ceil(math.log2(count))
 
 
@@ -53,7 +55,9 @@ def test_stepping_outward_finds_a_pass_if_there_is_one(bad, good, backwards):
     history = [BAD, *bad, *good][:: -1 if backwards else 1]
     start, end = (len(history) - 1, 0) if backwards else (0, len(history) - 1)
     found = step_outward(start, end, lambda at, _: history[at])
-    assert (found and (history[found[0]], history[found[1]])) == ((GOOD, BAD) if GOOD in good else None)
+    assert (found and (history[found[0]], history[found[1]])) == (
+        (GOOD, BAD) if GOOD in good else None
+    )
 
 
 NAMES = [f"p{n}" for n in range(20)]
@@ -72,7 +76,9 @@ def test_what_is_only_needed_to_load_is_not_convicted(names, both_ways):
     guilty, base = names[:2]
 
     def apply(chosen, _):
-        if (guilty in chosen) > (base in chosen) or (both_ways and base in chosen and guilty not in chosen):
+        if (guilty in chosen) > (base in chosen) or (
+            both_ways and base in chosen and guilty not in chosen
+        ):
             return SKIP
         return BAD if guilty in chosen else GOOD
 
@@ -142,7 +148,11 @@ def test_a_failing_corner_is_mapped_with_a_tenth_of_the_runs(seed):
     assert len(known) <= 100
 
 
-@given(st.dictionaries(st.tuples(*[st.integers(0, 4)] * 2), st.sampled_from("aab") | st.none(), min_size=1))
+@given(
+    st.dictionaries(
+        st.tuples(*[st.integers(0, 4)] * 2), st.sampled_from("aab") | st.none(), min_size=1
+    )
+)
 def test_any_grid_is_covered_and_nothing_is_inferred_from_the_unjudged(grid):
     known, inferred = fill(grid, grid.get)
     assert sorted([*known, *inferred]) == sorted(grid)

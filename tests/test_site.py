@@ -46,7 +46,11 @@ def save(folder):
     def save(version, verdict, **fields):
         defaults = {"case": "fit", "machine": M1, "revision": revision, "python": "3.9.18"}
         record = Record(
-            pins={"lib": version}, verdict=verdict, platform="macos-arm64", date="2024", **defaults | fields
+            pins={"lib": version},
+            verdict=verdict,
+            platform="macos-arm64",
+            date="2024",
+            **defaults | fields,
         )
         Store(folder.path / "results").save(record)
 
@@ -58,7 +62,9 @@ def visit(folder, browser):
     page = browser.new_page()
     problems = []
     page.on("pageerror", lambda error: problems.append(error))
-    page.on("request", lambda request: request.url.startswith("file:") or problems.append(request.url))
+    page.on(
+        "request", lambda request: request.url.startswith("file:") or problems.append(request.url)
+    )
 
     def visit():
         folder.run("publish", "site")
@@ -72,7 +78,14 @@ def visit(folder, browser):
 
 def test_the_first_screen_answers_and_a_cell_leads_to_its_evidence(save, visit):
     save("1.0", "pass")
-    save("2.0", "crash", signature="SIGSEGV", log="the log", stacks="the stack", installed={"dep": "7"})
+    save(
+        "2.0",
+        "crash",
+        signature="SIGSEGV",
+        log="the log",
+        stacks="the stack",
+        installed={"dep": "7"},
+    )
     save("3.0", "pass", evidence="inferred")
     page = visit()
     assert "pip install lib==1.0" in page.inner_text("#answer")
@@ -99,14 +112,23 @@ def test_the_filter_lives_in_the_address(save, visit):
     page.select_option("[data-key='v.lib']", "3.0")
     page.reload()
     assert "verdict=hang" in page.url
-    assert page.locator("#grids td a").evaluate_all("all => all.map(a => a.title)") == ["fit on 3.0: hang, measured"]
+    assert page.locator("#grids td a").evaluate_all("all => all.map(a => a.title)") == [
+        "fit on 3.0: hang, measured"
+    ]
 
 
 def test_each_kind_of_evidence_looks_different(save, visit):
-    kinds = [{}, {"stand_in": True}, {"evidence": "inferred"}, {"evidence": "static"}, {"revision": "older"}]
+    kinds = [
+        {},
+        {"stand_in": True},
+        {"evidence": "inferred"},
+        {"evidence": "static"},
+        {"revision": "older"},
+    ]
     for n, fields in enumerate(kinds, start=2):
         save(f"{n}.0", "hang", **fields)
-    style = "all => all.map(a => getComputedStyle(a)).map(s => s.background + s.border + s.borderRadius + s.opacity)"
+    style = """all => all.map(a => getComputedStyle(a))
+        .map(s => s.background + s.border + s.borderRadius + s.opacity)"""
     assert len(set(visit().locator("#grids td a.hang").evaluate_all(style))) == len(kinds) + 1
 
 

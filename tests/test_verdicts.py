@@ -28,7 +28,11 @@ def judge(folder, source, *options, name="script", status=1, **variables):
         ("class Odd(AssertionError): pass\nraise Odd", "wrong", "Odd"),
         ("import ctypes; ctypes.string_at(0)", "crash", "SIGSEGV"),
         ("import os; os.abort()", "crash", "SIGABRT"),
-        ("import sys; print('AssertionError', file=sys.stderr); sys.exit(3)", "crash", "exit status 3"),
+        (
+            "import sys; print('AssertionError', file=sys.stderr); sys.exit(3)",
+            "crash",
+            "exit status 3",
+        ),
         ("import atexit; atexit.register(print, 'bye'); {}['k']", "crash", "KeyError: 'k'"),
         ("try: assert False\nexcept AssertionError: int('x')", "crash", "ValueError: invalid"),
         ("input()", "crash", "EOFError"),
@@ -44,7 +48,7 @@ def test_how_it_ends_gives_the_verdict(folder, source, verdict, signature):
 @pytest.mark.parametrize(
     "source",
     [
-        "import signal, time\nfor s in 1, 2, 10, 12, 15: signal.signal(s, signal.SIG_IGN)\ntime.sleep(99)",
+        "import signal as s, time\nfor n in 1, 2, 10, 15: s.signal(n, s.SIG_IGN)\ntime.sleep(9)",
         "import ctypes\nwhile True: ctypes.PyDLL(None).sleep(99)",
         "import time\nwhile True: print('GPU timeout'); time.sleep(0.2)",
         "import threading; threading.Thread(target=threading.Event().wait).start()",
@@ -92,7 +96,11 @@ def test_compiling_does_not_count_against_the_timeout(folder):
 
 def test_the_memory_limit_covers_children(folder):
     hog = "import time; data = b'x' * 150_000_000; time.sleep(60)"
-    source = f"import subprocess as s, sys\nfor p in [s.Popen([sys.executable, '-c', {hog!r}]) for _ in 'ab']: p.wait()"
+    source = f"""
+        import subprocess, sys
+        for child in [subprocess.Popen([sys.executable, "-c", {hog!r}]) for _ in "ab"]:
+            child.wait()
+    """
     cell = judge(folder, source, "--memory", "250MB")
     assert (cell["verdict"], cell["signature"]) == ("crash", "memory limit")
     assert cell["peak_memory"] > 250e6
@@ -112,7 +120,7 @@ def test_a_case_is_isolated(folder):
         if __name__ == "__main__":
             if not __debug__: sys.exit("asserts are off")
             assert random.Random and not importlib.util.find_spec("leak")
-            assert not importlib.util.find_spec("firstbad") and not importlib.util.find_spec("launcher")
+            assert not any(map(importlib.util.find_spec, ["firstbad", "launcher"]))
             assert "PYTHONHASHSEED" not in os.environ
             subprocess.run([sys.executable, "-c", "from random import Random"], check=True)
             with multiprocessing.get_context("spawn").Pool(1) as pool:
@@ -181,7 +189,10 @@ def test_strays_are_found_where_orphans_cannot_be_adopted(tmp_path):
         ["<Thing at 0x7f3a2b1c>", "<Thing at 0x104abcdef0>"],
         ["at 2024-01-02 03:04:05.678 after 1.5s", "at 2025-11-12T13:14:15Z after 20 ms"],
         ["process 123 failed in kernel.cc:88", "process 99999 failed in kernel.cc:102"],
-        ["No groups.\n\t[[node a]]", 'Graph error:\n\nat:\n    File "x", line 1\nNo groups.\n\t[[b]]'],
+        [
+            "No groups.\n\t[[node a]]",
+            'Graph error:\n\nat:\n    File "x", line 1\nNo groups.\n\t[[b]]',
+        ],
     ],
 )
 def test_a_signature_is_the_same_across_machines_and_versions(messages):

@@ -20,7 +20,8 @@ permissions:
 
 env:
   SHARDS: ${{ inputs.shards || '4' }}
-  OPTIONS: ${{ inputs.options }}
+  # The weekly run covers every release, so that it meets new ones.
+  OPTIONS: ${{ github.event_name == 'schedule' && '--full' || inputs.options }}
 
 jobs:
   plan:

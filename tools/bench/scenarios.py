@@ -76,7 +76,9 @@ def start_up(folder: Path) -> Rows:
     env = Contest(folder, sys.executable).env
 
     def median(program: str) -> float:
-        return statistics.median(timed([BIN / program, "--help"], folder, env)[0] for _ in range(15))
+        return statistics.median(
+            timed([BIN / program, "--help"], folder, env)[0] for _ in range(15)
+        )
 
     yield "--help (ms)", median("firstbad") * 1000, "nox --help", median("nox") * 1000, 1
 
@@ -88,7 +90,9 @@ def scale(folder: Path) -> Rows:
         project = folder / str(count)
         _make_up(Store(project / "results"), count)
         for command in (["table"], ["publish", "site"]):
-            figures[command[0], count] = timed([BIN / "firstbad", *command], project, dict(os.environ))
+            figures[command[0], count] = timed(
+                [BIN / "firstbad", *command], project, dict(os.environ)
+            )
     for name in ("table", "publish"):
         (small, _, _), (large, megabytes, _) = figures[name, 5_000], figures[name, 50_000]
         yield f"{name}, 50,000 cells (s)", large, "5,000 cells", small, 12

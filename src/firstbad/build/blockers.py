@@ -23,14 +23,22 @@ _NO_WHEEL = re.compile(
     r"[Ww]heels (?:are required |are available )?for `([\w.-]+)`"
     r"|([A-Za-z][\w.-]*)(?:[=<>!][^\s]*)? ha(?:s|ve) no (?:usable )?wheels"
 )
-_TOO_NEW = re.compile(r"`([\w.-]+)` was filtered by `exclude-newer`")
+_TOO_NEW = re.compile(r"`([\w.-]+)` was filtered by `exclude-newer")
 
 Attempt = Callable[[Allowances], Resolution | Refusal]
 
 
 class Unblocker:
     def __init__(self, request: Request, target: Target, index: Index, attempt: Attempt) -> None:
-        self.request, self.target, self.index, self.attempt = request, target, index, attempt
+        self.request, self.target, self.index, self._attempt = request, target, index, attempt
+        self._answers: list[tuple[Allowances, Resolution | Refusal]] = []
+
+    def attempt(self, allow: Allowances) -> Resolution | Refusal:
+        for asked, answer in self._answers:
+            if asked == allow:
+                return answer
+        self._answers.append((allow, self._attempt(allow)))
+        return self._answers[-1][1]
 
     def resolve(self) -> Resolution | Refusal:
         allow = Allowances()
@@ -104,9 +112,10 @@ class Unblocker:
         return any(not file.is_wheel for file in files) and (is_pure or not pure_only)
 
     def _tidy(self, allow: Allowances, answer: Resolution) -> Resolution:
-        """Take back any move that a later remedy made needless, and write down the rest."""
+        """Take back any move that was needless after all, and write down the rest."""
+        refusals = [past for _, past in self._answers if isinstance(past, Refusal)]
         for name in list(allow.moved):
-            if allow != Allowances(moved={name: allow.moved[name]}):
+            if all(_blockers(refusal) != [name] for refusal in refusals):
                 fewer = replace(allow, moved={k: v for k, v in allow.moved.items() if k != name})
                 if isinstance(other := self.attempt(fewer), Resolution):
                     allow, answer = fewer, other

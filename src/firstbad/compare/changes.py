@@ -54,7 +54,13 @@ def _only_with(step: Step, group: Sequence[Cell]) -> dict[str, list[str]]:
             others = tuple((axis, v) for axis, v in cell.pins.items() if axis != package)
             lines[others][cell.pins[package]] = state(cell)
     same = dict(zip(span, (state(step.before), state(step.after)), strict=True))
-    tried = {pin for others, states in lines.items() if len(states) == 2 for pin in others}
+    failing = step.failing.pins[package]
+    tried = {
+        pin
+        for others, states in lines.items()
+        if len(states) == 2 or states.get(failing, same[failing]) != same[failing]
+        for pin in others
+    }
     shown = {pin for others, states in lines.items() if states == same for pin in others}
     return {
         axis: sorted((version for name, version in shown if name == axis), key=order)

@@ -1,7 +1,7 @@
 """Pins as users have them: `a==1,b==2`, `pip freeze` output, pylock.toml and uv.lock."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +32,8 @@ def parse_pins(text: str, source: str, words: tuple[str, ...] = (NONE,)) -> Pins
     return pins
 
 
-def read_pins(path: Path, python: str, warn: Warn) -> Pins:
-    """The pins in a file that apply to this platform and the given Python."""
+def read_pins(path: Path, python: str, warn: Warn, needed: Container[str] | None = None) -> Pins:
+    """The pins that apply here, on this Python. A package not `needed` may go unpinned."""
     text = read_text(path)
     full_version = python if python.count(".") == 2 else f"{python}.99"
     context = {"python_version": series(python), "python_full_version": full_version}
@@ -52,14 +52,14 @@ def read_pins(path: Path, python: str, warn: Warn) -> Pins:
         if path.suffix in (".toml", ".lock") or re.search(r"^\[\[packages?\]\]", text, re.M):
             found = _locked(parse_toml(text, path), applies, skip)
         else:
-            found = _frozen(text, applies, skip)
+            found = _frozen(text, applies, skip, needed)
         for name, version in found:
             _add(pins, name, version)
     except ValueError as error:
         raise UsageError(f"{path}: {error}") from None
     except (KeyError, TypeError, AttributeError, StopIteration):
         raise UsageError(f"{path}: expected a pylock.toml or a uv.lock") from None
-    if not pins:
+    if not pins and needed is None:
         raise UsageError(f"{path}: holds no pins; expected lines such as `numpy==1.26.4`")
     return pins
 
@@ -71,7 +71,7 @@ def _add(pins: Pins, name: str, version: str, words: tuple[str, ...] = ()) -> No
 
 
 def _frozen(
-    text: str, applies: Callable[[str | None], bool], skip: Warn
+    text: str, applies: Callable[[str | None], bool], skip: Warn, needed: Container[str] | None
 ) -> Iterator[tuple[str, str]]:
     for number, raw in enumerate(text.split("\n"), start=1):
         line = re.sub(r"(^|\s)(#|--hash\b).*|\\\s*$", "", raw).strip()
@@ -86,6 +86,8 @@ def _frozen(
         except InvalidRequirement:
             raise ValueError(f"line {number}: expected name==version, found {line!r:.80}") from None
         exact = [s.version for s in requirement.specifier if s.operator in ("==", "===")]
+        if needed is not None and values.package_name(requirement.name) not in needed:
+            continue
         if requirement.url:
             skip(requirement.name)
         elif not exact or "*" in exact[0]:

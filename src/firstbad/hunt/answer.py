@@ -54,6 +54,10 @@ def describe(conviction: Conviction, prober: Prober) -> Finding:
     releases = [release for v in versions if (release := planner.release(package, v))]
     example = next(filter(prober.failure.is_shown_by, failing.outcomes))
     held_back = [package] if conviction.separable else [package, *conviction.together]
+    avoid = {name: good[name] for name in held_back if name in good}
+    if conviction.via and (passing.trial.resolution.forced or failing.trial.resolution.forced):
+        # It is the searched package that pins the culprit, so pip would refuse the culprit alone.
+        avoid = {name: pair[0] for name, pair in conviction.via.items()}
 
     notes = [example.reason] if example.reason else []
     if passing.trial.resolution.forced or failing.trial.resolution.forced:
@@ -86,7 +90,7 @@ def describe(conviction: Conviction, prober: Prober) -> Finding:
         intermittent=prober.flaky and prober.rate_tally.passes > 0,
         released={r.version: r.day for r in releases if r.day and r.version in sides},
         yanked=[release.version for release in releases if release.yanked],
-        avoid=[f"{planner.installed_name(n, good[n])}=={good[n]}" for n in held_back if n in good],
+        avoid=[f"{planner.installed_name(name, v)}=={v}" for name, v in avoid.items()],
         separable=conviction.separable,
         passing=passing.trial.resolution.pins,
         failing=failing.trial.resolution.pins,

@@ -29,13 +29,13 @@ MOST_STARTS = 20
 
 def run_once(project: Project, lab: Lab, setup: Setup) -> Record:
     space = Space(project, lab, setup)
-    if space.matrix:
-        recipe = space.at(space.following({}))
-    else:
-        recipe = space.planner.recipe({}, space.requirements, setup.as_of)
-        recipe = replace(recipe, pins=exact_pins(space.requirements))
+    recipe = space.at(space.following({}))
     with Trial(lab, recipe) as trial:
-        return judge(trial, space.case_for(recipe))
+        record = judge(trial, space.case_for(recipe))
+    if not space.matrix:  # With no axes, the cell is known by the packages that were asked for.
+        known = exact_pins(space.requirements) | record.installed
+        record.pins = {n: known[n] for n in map(name_of, space.requirements) if n in known}
+    return record
 
 
 def hunt(project: Project, lab: Lab, setup: Setup, question: Question) -> Bisection:

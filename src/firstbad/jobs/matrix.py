@@ -1,8 +1,6 @@
 """`firstbad matrix`: judge every case in every combination, and pin each change on a package."""
 
-import itertools
 import threading
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +8,6 @@ from pathlib import Path
 from firstbad.build.interpreter import RUNNING
 from firstbad.compare.changes import find_changes
 from firstbad.compare.findings import Findings, best_of, load_findings, place
-from firstbad.compare.steps import Step, comparable, find_steps
 from firstbad.declare import combinations
 from firstbad.declare.case import Case
 from firstbad.declare.project import Project
@@ -18,6 +15,7 @@ from firstbad.errors import UsageError
 from firstbad.index.releases import Target
 from firstbad.jobs import adaptive, selection
 from firstbad.jobs.progress import Progress
+from firstbad.jobs.settle import Need, settle
 from firstbad.jobs.units import LocalRunner, Runner, Unit, environments
 from firstbad.lab.catalog import Catalog
 from firstbad.lab.judge import conditions
@@ -26,10 +24,7 @@ from firstbad.lab.planner import Planner
 from firstbad.lab.trial import Trial
 from firstbad.record.cells import Cell, Record
 from firstbad.record.store import Store
-from firstbad.search.flaky import Tally, passes_needed
-from firstbad.versions import Pins, label, order, pins_order
-
-MOST_CONFIRMING_RUNS = 40
+from firstbad.versions import Pins, label, order
 
 
 @dataclass(frozen=True)
@@ -84,7 +79,7 @@ class MatrixRun:
             self.store.save(history)
         earlier = list(self._still_valid())
         if not (self.options.shard or self.options.only):  # A part sees only part of each change.
-            self._settle(earlier)
+            settle(lambda: self._evidence(earlier), self._is_open, self._pin_down)
         cells = best_of(
             r for key, r in self._records.items() if key in asked or self.options.between
         )
@@ -99,24 +94,6 @@ class MatrixRun:
             reason = ": ".join(obstacle) if obstacle else "already judged on this machine"
             yield pins, waiting, reason if waiting < len(self.cases) else ""
         yield from ((pins, 0, why) for pins, why in self.excluded)
-
-    def worse_than_recorded(self, cells: Sequence[Cell]) -> list[tuple[Cell, Cell]]:
-        """Each worsened cell with the recorded one. A new release is held against the last."""
-        recorded: dict[object, list[Cell]] = defaultdict(list)
-        for cell in self.recorded.cells:
-            if cell.verdict != "not-run":
-                recorded[cell.setting, cell.case, tuple(cell.pins)].append(cell)
-        worse = []
-        for cell in cells:
-            older = [
-                old
-                for old in recorded[cell.setting, cell.case, tuple(cell.pins)]
-                if all(order(version) <= order(cell.pins[a]) for a, version in old.pins.items())
-            ]
-            baseline = max(older, key=lambda old: pins_order(old.pins), default=None)
-            if baseline and cell.verdict not in ("pass", "not-run") and baseline.verdict == "pass":
-                worse.append((cell, baseline))
-        return worse
 
     def _unit(self, pins: Pins, cases: Sequence[Case], runs: int | None = None) -> Unit:
         return Unit(pins, cases, long=self.options.full or bool(self.options.cases), runs=runs)
@@ -193,35 +170,14 @@ class MatrixRun:
         fresh = {place(record) for record in self._records.values()}
         return best_of([*self._records.values(), *(c for c in earlier if place(c) not in fresh)])
 
-    def _settle(self, earlier: Sequence[Cell]) -> None:
-        """Run whatever makes a change more exact or more certain, until nothing does."""
-        cases = {case.name: case for case in self.cases}
-        tried: set[tuple[str, str, int | None]] = set()
-        while True:
-            wanted: dict[tuple[str, int | None], tuple[Pins, list[Case]]] = {}
-            for group in comparable(self._evidence(earlier)):
-                case = cases[group[0].case]
-                for pins, runs in (need for s in find_steps(group) for need in self._needs(s)):
-                    if (key := (label(pins), case.name, runs)) not in tried:
-                        tried.add(key)
-                        wanted.setdefault((label(pins), runs), (pins, []))[1].append(case)
-            if not wanted:
-                return
-            units = [self._unit(pins, some, runs) for (_, runs), (pins, some) in wanted.items()]
-            if any(map(self._waiting, units)):
-                self.lab.say("pinning the changes down")
-            self._measure(sorted(units, key=lambda unit: pins_order(unit.pins)))
+    def _is_open(self, pins: Pins, case: str) -> bool:
+        record = self._records.get((label(pins), case))
+        is_judged = record is not None and record.evidence != "inferred"
+        return not (is_judged or combinations.exclusion(self.matrix, pins))
 
-    def _needs(self, step: Step) -> Iterator[tuple[Pins, int | None]]:
-        for versions in itertools.product(*step.moved.values()):
-            pins = step.before.pins | dict(zip(step.moved, versions, strict=True))
-            record = self._records.get((label(pins), step.after.case))
-            is_open = record is None or record.evidence == "inferred"
-            is_between = pins not in (step.before.pins, step.after.pins)
-            if is_open and is_between and not combinations.exclusion(self.matrix, pins):
-                yield pins, None
-        if step.kind != "changed" and step.failing.is_intermittent:
-            passing = step.before if step.kind == "regression" else step.after
-            seen = Tally(step.failing.runs - step.failing.failures, step.failing.failures)
-            if passing.runs < (runs := min(MOST_CONFIRMING_RUNS, passes_needed(seen, 0.001))):
-                yield passing.pins, runs
+    def _pin_down(self, needs: list[Need]) -> None:
+        cases = {case.name: case for case in self.cases}
+        units = [self._unit(pins, [cases[n] for n in names], runs) for pins, names, runs in needs]
+        if any(map(self._waiting, units)):
+            self.lab.say("pinning the changes down")
+        self._measure(units)

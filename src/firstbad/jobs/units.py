@@ -57,6 +57,8 @@ class LocalRunner:
     def __init__(self, lab: Lab, planner: Planner, keep: Path | None = None) -> None:
         self._lab, self._planner, self._keep = lab, planner, keep
         self._compiled: dict[str, threading.Event] = {}
+        # One queue for all cases, so that environments end one by one and the next can be built.
+        self._cases = ThreadPoolExecutor(lab.capacity.jobs)
 
     def run(self, units: Sequence[Unit], on_record: OnRecord) -> None:
         # One environment more than there are slots, so that the next is built while cases run.
@@ -85,10 +87,11 @@ class LocalRunner:
         def run(case: Case) -> None:
             on_record(judge(trial, case, runs))
 
-        if trial.is_large:
+        if trial.is_large and not all(map(trial.is_known, cases)):
             self._compile_once(trial, lambda: run(cases.pop()))
-        with ThreadPoolExecutor(self._lab.capacity.jobs) as pool:
-            self._finish([pool.submit(run, case) for case in cases])
+        if not all(map(trial.is_known, cases)) or runs:
+            trial.prepare()
+        self._finish([self._cases.submit(run, case) for case in cases])
 
     def _compile_once(self, trial: Trial, run_quickest: Callable[[], None]) -> None:
         """The first import of a large wheel compiles it. Let one process do that for all."""

@@ -24,7 +24,7 @@ def strength(assessment: Assessment, summary: Summary) -> list[str]:
             "real GPU, which cannot show a fault of the GPU."
         )
     if assessment.links:
-        lines.append("The wheels show that the plugin links. Linking is not working.")
+        lines.append("The wheels show that the plugin links, which does not prove that it works.")
     return lines
 
 

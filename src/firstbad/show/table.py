@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 from tabulate import tabulate
@@ -48,12 +49,13 @@ class Section:
         frame = pd.DataFrame(list(rows.values()), index=pd.Index(list(rows), tupleize_cols=False))
         return frame.reindex(columns=sorted(frame.columns)).fillna("-")
 
+    @cached_property
+    def stand_in_note(self) -> str:
+        names = {k: v for cell in self.cells if cell.stand_in for k, v in cell.installed_as.items()}
+        return f"{words.stand_ins(names)}, so these verdicts are the stand-in's." if names else ""
+
     def notes(self) -> Iterator[str]:
-        stand_ins = {
-            k: v for cell in self.cells if cell.stand_in for k, v in cell.installed_as.items()
-        }
-        if stand_ins:
-            yield f"Stand-in: {words.stand_ins(stand_ins)}. These verdicts are the stand-in's own."
+        yield from filter(None, [self.stand_in_note])
         successors = {pair for c in self.cells if not c.stand_in for pair in c.installed_as.items()}
         for axis, real in sorted(successors):
             yield f"Later releases of {axis} are installed under their name {real}."

@@ -15,7 +15,7 @@ class HangDetector:
         self._cpu_at_last_work = 0.0
 
     def advance(self, seconds: float, cpu: float) -> None:
-        seconds = min(seconds, LONGEST_TICK)
+        seconds = seconds if seconds <= LONGEST_TICK else LONGEST_TICK / 10
         self.elapsed += seconds
         self.idle += seconds
         if cpu - self._cpu_at_last_work >= max(LEAST_WORK, WORK_SHARE * (self._stall or 0)):

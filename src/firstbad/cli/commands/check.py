@@ -36,7 +36,8 @@ def main(arguments: Namespace) -> int:
     summary = _summary(project, arguments.summary)
     source = arguments.pins or arguments.python or _active_python()
     python = (project.matrix and project.matrix.python) or RUNNING
-    installed = read_pins(source, python, say) if arguments.pins else _installed(source)
+    needed = {*summary.axes, *summary.aliases}
+    installed = read_pins(source, python, say, needed) if arguments.pins else _installed(source)
     by_axis = {summary.aliases[n]: v for n, v in installed.items() if n in summary.aliases}
     pins = {axis: installed.get(axis) or by_axis.get(axis, NONE) for axis in summary.axes}
     if set(pins.values()) <= {NONE}:

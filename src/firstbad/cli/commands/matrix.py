@@ -3,6 +3,7 @@ from argparse import Namespace
 from contextlib import ExitStack
 
 from firstbad.cli.output import answer, say
+from firstbad.compare.worse import worsened
 from firstbad.declare.pinfiles import parse_pins
 from firstbad.declare.project import Project
 from firstbad.errors import UsageError
@@ -42,7 +43,7 @@ def main(arguments: Namespace) -> int:
         from firstbad.show.table import as_text
 
         print(as_text(findings) if findings.cells else "There was nothing to run.")
-    worse = run.worse_than_recorded(findings.cells) if arguments.fail_on_new else []
+    worse = list(worsened(findings.cells, run.recorded.cells)) if arguments.fail_on_new else []
     for cell, old in worse:
         say(f"worse: {cell.case}, {cell.word} on {label(cell.pins)}; was pass on {label(old.pins)}")
     return 1 if worse else 0

@@ -57,8 +57,11 @@ class Views:
         self.rows = [self._rows(section) for section in self.sections]
         self.offers = {pins_order(offer.pins): offer for offer in findings.offers}
         self.machines = {s.cells[0].machine.id: s.cells[0].machine for s in self.sections}
+        dates = {(h.package, v): day for h in findings.histories for v, day in h.dates.items()}
         self.changes = sorted(
-            findings.changes, key=lambda c: (c.package, order(c.after)), reverse=True
+            findings.changes,
+            key=lambda c: (dates.get((c.package, c.after)) or "", c.package, order(c.after)),
+            reverse=True,
         )
         self._contradicted = {
             id(report) for cell in findings.cells for report in contradicted(cell, findings.cases)
@@ -139,7 +142,7 @@ class Views:
             {
                 "id": slug(section.cells[0].machine.id, section.cells[0].setting, section.axes),
                 "title": section.title,
-                "note": next((note for note in section.notes() if note.startswith("Stand-in")), ""),
+                "note": section.stand_in_note,
                 "axes": section.axes,
                 "rows": [
                     row_data([*r.pins.values()], r.page, {c.case: self.mark(c) for c in r.cells})
