@@ -295,3 +295,68 @@ def test_the_python_api(folder, index):
         [sys.executable, "-c", program], cwd=folder.path, env=folder.variables
     )
     assert json.loads(out) == ["3.0", "wrong", True]
+
+
+SEGFAULT = "import ctypes; ctypes.string_at(0)"
+
+
+def test_a_failure_that_never_recurs_convicts_nobody(folder, index, tmp_path):
+    index.add_series("lib", 9)
+    source = f"""
+        import lib, os
+        fluke = lib.VERSION == "5.0" and not os.path.exists(mark := {str(tmp_path / "once")!r})
+        fluke and open(mark, "w")
+        assert not fluke and lib.VERSION < "8"
+    """
+    answer = between(folder, 1, 9, source=source)
+    assert changes(answer) == [("regression", "lib", "7.0", "8.0")]
+    assert "lib 5.0 was taken to pass" in answer["remarks"][0]
+
+
+def test_a_swap_that_crashes_merely_for_being_a_mixture_convicts_nobody(folder, index):
+    for n in (1, 2):
+        code = f"import core, zed\nif core.VERSION != VERSION or zed.VERSION == '2.0': {SEGFAULT}"
+        index.add("lib", f"{n}.0", code, requires=[f"core=={n}.0", "zed"], day=f"202{n}-01-01")
+        index.add("core", f"{n}.0", day=f"202{n}-01-01")
+        index.add("zed", f"{n}.0", day=f"202{n}-01-01")
+    assert changes(between(folder, 1, 2, source="import lib")) == [
+        ("regression", "zed", "1.0", "2.0")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("early", "real", "source"),
+    [
+        (SEGFAULT, f"def work(): {SEGFAULT}", "import lib\nlib.work()"),
+        (
+            "",
+            BUG,
+            "import lib, unittest as u\nclass T(u.TestCase):\n def test(_): lib.work()\nu.main()",
+        ),
+        (
+            FINE + "\nA = 0",
+            FINE + "\nB = 0",
+            "import lib\ndef has(x): assert not hasattr(lib, x)\nhas('A')\nhas('B')",
+        ),
+    ],
+    ids=["a signal in the import", "a test runner's exit status", "one assert, called twice"],
+)
+def test_failures_that_only_look_alike(folder, index, early, real, source):
+    index.add_series("lib", 9, lambda n: real if n >= 8 else early if n in (4, 5) else FINE)
+    assert changes(between(folder, 1, 9, source=source)) == [("regression", "lib", "7.0", "8.0")]
+
+
+def test_two_independent_causes_are_both_named(folder, index):
+    for name in "ab":
+        index.add_series(name, 4)
+    source = "import a, b; assert a.VERSION < '3' and b.VERSION < '2'"
+    answer = bisect(folder, "--good", "a==1,b==1", "--bad", "a==4,b==4", source=source)
+    assert changes(answer) == [("regression", "a", "2.0", "3.0"), ("regression", "b", "1.0", "2.0")]
+
+
+@pytest.mark.parametrize(("needs", "avoid"), [("dep", "dep==1.0"), ("dep>=2", "lib==1.0")])
+def test_the_pin_that_avoids_it_can_be_installed(folder, index, needs, avoid):
+    index.add("lib", "1.0", "from dep import work", requires=["dep"])
+    index.add("lib", "2.0", "from dep import work", requires=[needs], day="2021-01-01")
+    index.add_series("dep", 2, lambda n: BUG if n == 2 else FINE)
+    assert between(folder, 1, 2)["changes"][0]["avoid"] == [avoid]

@@ -35,5 +35,6 @@ def test_history(history, tmp_path):
     limits = ["--python", truth["python"], "--timeout", truth["timeout"]]
     answer = folder.json("bisect", history / "repro.py", *known, *limits)
     print(f"{history.name}: {answer['environments']} environments, {answer['runs']} runs")
-    assert changes(answer) == expected
+    # The index may have later releases than the sweep, and a fix among them.
+    assert [change for change in changes(answer) if change[3] in truth["sweep"]] == expected
     assert not any(change["untested"] or change["together"] for change in answer["changes"])

@@ -55,7 +55,7 @@ def test_a_pin_with_no_wheel_is_overridden_only_if_allowed(folder, index, top, v
     ("build", "verdict"),
     [
         ("import tool", "pass"),
-        ("raise SystemExit('no compiler')", "no-install"),
+        ("raise SystemExit('Failed to fetch libfoo')", "no-install"),
         ("while True: pass", "no-install"),
     ],
 )
@@ -102,8 +102,9 @@ def test_the_index_is_the_one_that_uv_or_pip_uses(folder, index, setting):
     assert only_cell(folder, **variables)["verdict"] == "pass"
 
 
-@pytest.mark.parametrize("status", [500, 401, 403])
-@pytest.mark.parametrize("listed", [False, True])
+@pytest.mark.parametrize(
+    ("status", "listed"), [(500, False), (500, True), (401, True), (403, False), (404, True)]
+)
 def test_a_broken_index_is_never_a_verdict(folder, index, status, listed):
     index.add("lib", "1.0")
     folder.matrix(lib=["1.0"])
@@ -141,3 +142,21 @@ def test_too_little_space_is_noticed_before_the_install(folder, index):
     folder.case("use", "import lib")
     assert "too little disk space" in folder.run("matrix", status=3).stderr
     assert folder.records() == []
+
+
+def test_a_build_that_works_on_a_rerun_is_no_longer_no_install(folder, index, tmp_path):
+    index.add_source("lib", "1.0", build=f"open({str(tmp_path / 'compiler')!r})")
+    assert only_cell(folder)["verdict"] == "no-install"
+    (tmp_path / "compiler").touch()
+    for options in (["--rerun"], []):
+        assert folder.json("matrix", *options)["cells"][0]["verdict"] == "pass"
+
+
+def test_a_gpu_that_was_away_is_tried_again(folder, index, tmp_path):
+    index.add("lib", "1.0")
+    check = f"open('{tmp_path / 'gpu'}')"
+    folder.matrix(f'[packages.lib]\ngpu = true\nload-check = "{check}"', lib=["1.0"])
+    folder.case("use", "pass")
+    assert folder.json("matrix")["cells"][0]["verdict"] == "no-load"
+    (tmp_path / "gpu").touch()
+    assert folder.json("matrix")["cells"][0]["verdict"] == "pass"

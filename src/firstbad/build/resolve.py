@@ -1,7 +1,7 @@
 """From a request to exact pins, remembered where the answer cannot change."""
 
 import contextlib
-import time
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
@@ -12,13 +12,12 @@ from firstbad.build.blockers import Unblocker
 from firstbad.build.compile import Allowances, compile_pins
 from firstbad.build.interpreter import Interpreter
 from firstbad.build.request import Request, Resolution
-from firstbad.build.uv import Refusal, Uv
+from firstbad.build.uv import Refusal, Uv, still_stands
+from firstbad.errors import HarnessError
 from firstbad.files import digest, write_atomically
 from firstbad.index.listing import Index
 from firstbad.index.releases import Target
 from firstbad.watch.outcome import now
-
-FAILURE_LIFETIME = 24 * 3600  # A missing wheel may yet be uploaded.
 
 
 class Resolver:
@@ -31,7 +30,7 @@ class Resolver:
         path = self._path(request, target, python)
         with contextlib.suppress(OSError, ValueError):
             known = Resolution.model_validate_json(path.read_bytes())
-            is_stale = known.failure and time.time() - path.stat().st_mtime > FAILURE_LIFETIME
+            is_stale = known.failure and not still_stands(known.failure, known.date)
             return known if self._reuse and not is_stale else None
         return None
 
@@ -48,6 +47,12 @@ class Resolver:
             if isinstance(answer, Resolution) or answer.is_build_failure:
                 break
         if isinstance(answer, Refusal):
+            for name in re.findall(r"([\w.-]+) was not found in the package registry", str(answer)):
+                if self._index.releases(name, fresh=False):
+                    raise HarnessError(
+                        f"the index listed {name} before, and now has no such package; check the "
+                        "network and the index settings (UV_DEFAULT_INDEX), then run it again"
+                    )
             answer = Resolution(failure=answer.summary, log=str(answer))
         answer.date = now()
         is_dated = request.as_of is not None and request.as_of < datetime.now(UTC)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -12,6 +13,7 @@ from firstbad.index.sources import Sources
 from firstbad.watch.protocol import Job
 from firstbad.watch.wardens import Wardens
 
+REFUSAL_LIFETIME = timedelta(days=1)
 LONGEST_DOWNLOAD = 4 * 3600
 # Tried when today's build tools fail: the last weeks in which setuptools could still run 2to3.
 OLD_BUILD_TOOLS = "2021-09-01T00:00:00Z"
@@ -76,7 +78,7 @@ class Uv:
                 "the disk is full; free some space, run `firstbad cache --clear`, or move "
                 f"FIRSTBAD_CACHE_DIR. uv said:\n{said}"
             )
-        if _NO_NETWORK.search(said):
+        if _NO_NETWORK.search(re.split(r"\[std(?:out|err)\]", said)[0]):  # not a build's own words
             raise HarnessError(
                 "the package index could not be reached; check the network and the index settings "
                 f"(UV_DEFAULT_INDEX), then run it again. uv said:\n{said}"
@@ -87,6 +89,14 @@ class Uv:
             f"uv failed for a reason that says nothing about the versions; if a second try fails "
             f"too, run `firstbad cache --clear`. uv said:\n{said}"
         )
+
+
+def still_stands(refusal: str, date: str) -> bool:
+    """A wheel may yet be uploaded, a compiler installed, or the time for a build raised."""
+    timed_out = re.search(r"from source took over (\d+) s", refusal)
+    if timed_out and float(timed_out[1]) < _build_timeout():
+        return False
+    return datetime.now(UTC) - datetime.fromisoformat(date) < REFUSAL_LIFETIME
 
 
 def _build_timeout() -> float:

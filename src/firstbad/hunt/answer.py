@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from firstbad.declare.case import Report
 from firstbad.hunt.culprit import Conviction, Sides
 from firstbad.hunt.prober import Prober
+from firstbad.lab.trial import Trial
 from firstbad.record.facts import Change
 from firstbad.versions import NONE, Pins, order
 
@@ -21,6 +22,7 @@ class Finding(Change):
     passing: Pins
     failing: Pins
     passing_runs: int
+    failing_runs: int
     confidence: float | None = None
     notes: list[str] = Field(default_factory=list)
 
@@ -55,11 +57,14 @@ def describe(conviction: Conviction, prober: Prober) -> Finding:
     example = next(filter(prober.failure.is_shown_by, failing.outcomes))
     held_back = [package] if conviction.separable else [package, *conviction.together]
     avoid = {name: good[name] for name in held_back if name in good}
-    if conviction.via and (passing.trial.resolution.forced or failing.trial.resolution.forced):
-        # It is the searched package that pins the culprit, so pip would refuse the culprit alone.
-        avoid = {name: pair[0] for name, pair in conviction.via.items()}
-
     notes = [example.reason] if example.reason else []
+    if conviction.via and not _can_hold(prober, avoid, conviction):
+        avoid = {name: pair[0] for name, pair in conviction.via.items()}
+    if not any(map(prober.failure.is_exactly, failing.outcomes)):
+        notes.append(
+            "it fails in not quite the same way as the bad end, so there may be a later change "
+            "too; `--match exact` would find it"
+        )
     if passing.trial.resolution.forced or failing.trial.resolution.forced:
         notes.append("the swap overrides pins that the packages declare; both sides still ran")
     if brought := sorted(bad.keys() - good.keys() - {package, *conviction.together}):
@@ -95,6 +100,15 @@ def describe(conviction: Conviction, prober: Prober) -> Finding:
         passing=passing.trial.resolution.pins,
         failing=failing.trial.resolution.pins,
         passing_runs=sum(outcome.verdict == "pass" for outcome in passing.outcomes),
+        failing_runs=sum(map(prober.failure.is_shown_by, failing.outcomes)),
         confidence=boundary.confidence or (prober.question.confidence if prober.flaky else None),
         notes=list(dict.fromkeys(notes)),
     )
+
+
+def _can_hold(prober: Prober, pins: Pins, conviction: Conviction) -> bool:
+    """Whether an installer would accept these pins beside the failing release that brought them."""
+    space = prober.space
+    wanted = space.following({name: pair[1] for name, pair in conviction.via.items()}) | pins
+    recipe = space.planner.recipe(wanted, space.requirements, "today")
+    return not (recipe.obstacle or Trial(prober.lab, recipe).resolution.failure)

@@ -8,7 +8,7 @@ from functools import partial
 from firstbad.build.request import name_of
 from firstbad.compare.changes import between
 from firstbad.hunt.line import Boundary, Line
-from firstbad.hunt.prober import Probe, Prober
+from firstbad.hunt.prober import Probe, Prober, StartOver
 from firstbad.hunt.question import cutoff
 from firstbad.lab.planner import AsOf
 from firstbad.search.boundary import Side
@@ -44,7 +44,9 @@ class Swaps:
         known = [moment for moment in dates if isinstance(moment, datetime)]
         self.as_of: AsOf = max(known) if len(known) == 2 else "today"
 
-    def convict(self, searched: Boundary | None = None, suspect: str | None = None) -> Conviction:
+    def convict(
+        self, searched: Boundary | None = None, suspect: str | None = None
+    ) -> list[Conviction]:
         """`searched` is the boundary that the two environments came from, if any."""
         suspect = searched.package if searched else suspect
 
@@ -52,6 +54,7 @@ class Swaps:
             return self.prober.side(self._open(self._taken(names)), "swap", left)
 
         culprits = minimise(self.moved, apply, suspect)
+        rest = self._failing_without(culprits.needed, is_searched=searched is not None)
         blamed = self._by_rank(culprits.convicted or culprits.needed, suspect)
         if culprits.convicted:
             conviction = self._narrow_each(
@@ -67,11 +70,46 @@ class Swaps:
         followers = [name for name in culprits.needed if name != blamed[0]]
         is_stuck = conviction.boundary.untested and len(culprits.convicted) < len(culprits.needed)
         if is_stuck and not (searched and searched.package == blamed[0]):
-            conviction = self._narrow_with_followers(blamed[0], followers)
-        self.prober.confirm(conviction.boundary.passing)
-        if searched and searched.package not in {conviction.boundary.package, *conviction.together}:
-            conviction = replace(conviction, via={searched.package: self._sides(searched.package)})
-        return conviction
+            convictions = self._narrow_with_followers(blamed[0], followers)
+        else:
+            self.prober.confirm(conviction.boundary.passing, conviction.boundary.failing)
+            convictions = [conviction]
+        if rest and len(
+            (others := Swaps(self.prober, self.passing, rest, self.skipped)).moved
+        ) < len(self.moved):
+            convictions += others.convict()
+        via = {searched.package: self._sides(searched.package)} if searched else {}
+        return [
+            found
+            if via.keys() & {found.boundary.package, *found.together}
+            else replace(found, via=via or found.via)
+            for found in convictions
+        ]
+
+    def _failing_without(self, names: list[str], *, is_searched: bool) -> Probe | None:
+        """The swap the other way: the failing end with the culprits put back, if it still fails.
+
+        Then either there is a second cause, or the failure came of overriding pins: mismatched
+        binaries crash with the same bare signal as the bug does.
+        """
+        assert self.prober.failure
+        swap = self._open(self._taken(frozenset(names)))
+        has_message = bool(self.prober.failure.example.message)
+        is_doubtful = swap.trial.resolution.forced and not (
+            has_message or self.failing.trial.resolution.forced
+        )
+        if is_searched and not is_doubtful:
+            return None
+        rest = self._open(self._taken(frozenset(self.moved).difference(names)))
+        if self.prober.side(rest, "swap") is not Side.BAD:
+            return None
+        if is_doubtful and self.prober.trusts_overrides:
+            self.prober.trusts_overrides = False
+            self.prober.lab.say(
+                "mixtures that override declared pins fail either way; ignoring them"
+            )
+            raise StartOver
+        return rest
 
     def _narrow_each(self, blamed: list[str], taken: Pins, searched: Boundary | None) -> Conviction:
         """One at a time, with the others held where they fail. The first is left to the last."""
@@ -90,13 +128,13 @@ class Swaps:
                 boundary = Boundary(
                     name, self._open(whole | {name: good}), self._open(whole), boundary.untested
                 )
-            self.prober.confirm(boundary.passing)
+            self.prober.confirm(boundary.passing, boundary.failing)
             passes, fails = (self.prober.pins(p) for p in (boundary.passing, boundary.failing))
             sides[name] = passes.get(name, NONE), fails.get(name, NONE)
             taken = taken | {name: sides[name][1]}
         return Conviction(boundary, {name: sides[name] for name in blamed[1:]})
 
-    def _narrow_with_followers(self, leader: str, followers: list[str]) -> Conviction:
+    def _narrow_with_followers(self, leader: str, followers: list[str]) -> list[Conviction]:
         """Where packages load only in a band, walk along it, with the others following by date."""
 
         def open_version(version: str) -> Probe:
@@ -160,5 +198,5 @@ class Swaps:
             if len(changed) <= 2
             else f"{len(changed)} of {len(self.moved)} packages"
         )
-        recipe = self.space.exactly(dict(sorted(pins.items())), self.as_of, self.bad)
+        recipe = self.space.exactly(dict(sorted(pins.items())), self.as_of, self.good | self.bad)
         return self.prober.open(recipe, f"{what} put into the passing environment")

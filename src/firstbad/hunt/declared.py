@@ -81,17 +81,19 @@ def _follow_one(ground: Ground, probes: list[Probe]) -> bool:
 
 def _along(ground: Ground, package: str, probes: dict[str, Probe]) -> list[Conviction]:
     if not _follow_one(ground, list(probes.values())):
-        ground.remarks.append("No failure within the matrix matches --match-text.")
+        ground.remarks.append(
+            "No failure in the matrix recurs often enough to follow, or matches the text."
+        )
         return []
     sides = {version: ground.prober.side(probe, None) for version, probe in probes.items()}
     for version in (version for version, side in sides.items() if side is Side.SKIP):
         ground.skipped[f"{package} {version}"] = probes[version].summary
     line = ground.line(package, list(probes))
-    convictions = []
+    convictions: list[Conviction] = []
     for pair in pairwise(version for version, side in sides.items() if side is not Side.SKIP):
         if sides[pair[0]] is not sides[pair[1]]:
             good, bad = pair if sides[pair[0]] is Side.GOOD else reversed(pair)
-            convictions.append(ground.convict(line.narrow(line.position(good), line.position(bad))))
+            convictions += ground.convict(line.narrow(line.position(good), line.position(bad)))
     if not convictions:
         ground.remarks.append(f"On a closer look, every release of {package} that was tried fails.")
     return convictions
@@ -103,10 +105,10 @@ def _across(ground: Ground, probes: list[Probe]) -> list[Conviction]:
     judged = [probe for probe in probes if ground.prober.side(probe, None) is not Side.SKIP]
     cells = [judge(probe.first, probe.case, runs=1) for probe in judged]
     steps = [step for group in comparable(cells) for step in find_steps(group)]
-    return [_explain(ground, step) for step in steps if step.kind != "changed"]
+    return [found for step in steps if step.kind != "changed" for found in _explain(ground, step)]
 
 
-def _explain(ground: Ground, step: Step) -> Conviction:
+def _explain(ground: Ground, step: Step) -> list[Conviction]:
     good, bad = (
         (step.before, step.after) if step.kind == "regression" else (step.after, step.before)
     )

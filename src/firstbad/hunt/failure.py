@@ -12,12 +12,14 @@ from firstbad.watch.outcome import Outcome
 
 _DECIMAL = re.compile(r"-?\d+(?:\.\d+)+(?:e[-+]?\d+)?|-?\d+e[-+]?\d+")
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
+_IMPORT = re.compile(r"\s*(?:import|from) [^;]*")
 _NEAR_ZERO = 1e-12
 
 
 @dataclass(frozen=True)
 class Failure:
     example: Outcome
+    source: str  # of the case
     match: Match = "signature"
     text: str | None = None
 
@@ -26,18 +28,29 @@ class Failure:
             return mentions(outcome, self.text)
         return outcome.verdict in FAILURES and self._key(outcome) == self._key(self.example)
 
+    def is_exactly(self, outcome: Outcome) -> bool:
+        return _exact_key(outcome) == _exact_key(self.example)
+
     def _key(self, outcome: Outcome) -> object:
-        if self.match == "any":
-            return None
         if self.match == "exact":
-            return outcome.signature, outcome.line
-        if self.match == "verdict" or outcome.verdict == "hang":
-            return outcome.verdict
-        if self.match == "type":
-            return outcome.signature.partition(":")[0]
-        # Two asserts can share a message, or have none, so the line tells them apart.
-        line = outcome.line if outcome.verdict == "wrong" else 0
-        return (NUMBER if self.match == "words" else _DECIMAL).sub("#", outcome.signature), line
+            return _exact_key(outcome)
+        if self.match in ("any", "verdict", "type"):
+            kind = outcome.signature.partition(":")[0]
+            return {"any": None, "verdict": outcome.verdict, "type": kind}[self.match]
+        text = (NUMBER if self.match == "words" else _DECIMAL).sub("#", outcome.signature)
+        if outcome.verdict == "wrong":  # Two asserts can share a message, or have none.
+            return text, outcome.lines
+        # A signal or a hang has no message, and where it strikes can vary. But a release that
+        # dies in an import has not got as far as the bug.
+        return text, outcome.ended_by != "exit" and self._is_in_import(outcome)
+
+    def _is_in_import(self, outcome: Outcome) -> bool:
+        lines = dict(enumerate(self.source.split("\n"), start=1))
+        return any(_IMPORT.fullmatch(lines.get(number, "")) for number in outcome.lines)
+
+
+def _exact_key(outcome: Outcome) -> object:
+    return outcome.signature, outcome.message, [] if outcome.verdict == "hang" else outcome.lines
 
 
 def mentions(outcome: Outcome, pattern: str) -> bool:
@@ -55,6 +68,7 @@ def against(reference: str, outcome: Outcome, tolerance: float) -> Outcome:
             update = {
                 "verdict": "wrong",
                 "signature": f"output differs from the good end's at line {number}",
+                "message": NUMBER.sub(lambda number: f"{float(number[0]):.4g}", found),
                 "reason": f"expected {expected[:80]!r}, found {found[:80]!r}",
             }
             return outcome.model_copy(update=update)

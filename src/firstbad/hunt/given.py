@@ -20,14 +20,14 @@ def between_ends(ground: Ground, package: str | None, good: End, bad: End) -> li
         ends = line.position(good), line.position(bad)
         if not _ends_hold(ground, *map(line.probe, ends)):
             return []
-        return [ground.convict(line.narrow(*ends))]
+        return ground.convict(line.narrow(*ends))
 
     passing, failing = _open(ground, package, good, bad), _open(ground, package, bad, good)
     if not _ends_hold(ground, passing, failing):
         return []
     swaps = ground.swaps(passing, failing)
     ground.prober.lab.say(f"{len(swaps.moved)} packages differ between the ends")
-    return [swaps.convict(suspect=package)]
+    return swaps.convict(suspect=package)
 
 
 def outward(ground: Ground, package: str, bad: End) -> list[Conviction]:
@@ -53,10 +53,10 @@ def outward(ground: Ground, package: str, bad: End) -> list[Conviction]:
     if not prober.follow(line.probe(at)):
         ground.remarks.append(_does_not_fail(ground, line.probe(at)))
         return []
-    convictions = []
+    convictions: list[Conviction] = []
     for newer in (False, True):
         if boundary := line.outward(at, newer=newer):
-            convictions.append(ground.convict(boundary))
+            convictions += ground.convict(boundary)
         elif newer:
             later = f"no release that was tried passes, up to {line.versions[-1]}"
             later = f"{version} is the newest release" if version == line.versions[-1] else later
@@ -120,6 +120,11 @@ def _ends_hold(ground: Ground, good: Probe, bad: Probe) -> bool:
 
 def _does_not_fail(ground: Ground, bad: Probe) -> str:
     seen = f"{bad.name} gives {bad.summary}."
+    if (
+        len({outcome.verdict for outcome in bad.outcomes}) > 1
+        and not ground.prober.question.match_text
+    ):
+        return f"The bad end fails too seldom to follow: {seen}"
     if bad.outcomes[0].verdict == "pass":
         return f"The bad end does not fail: {seen} {_advice(ground)}"
     if bad.outcomes[0].ended_by and ground.prober.question.match_text:

@@ -31,5 +31,5 @@ class Ground:
     def swaps(self, passing: Probe, failing: Probe) -> Swaps:
         return Swaps(self.prober, passing, failing, self.skipped)
 
-    def convict(self, boundary: Boundary) -> Conviction:
+    def convict(self, boundary: Boundary) -> list[Conviction]:
         return self.swaps(boundary.passing, boundary.failing).convict(boundary)

@@ -56,7 +56,7 @@ class Line:
                 good, bad, confidence = self._locate(good, bad, may_compile)
             else:
                 good, bad = find_boundary(good, bad, self._asker("search", may_compile))
-        self._prober.confirm(self.probe(good))
+        self._prober.confirm(self.probe(good), self.probe(bad))
         untested = self.versions[min(good, bad) + 1 : max(good, bad)]
         return Boundary(self.package, self.probe(good), self.probe(bad), untested, confidence)
 

@@ -23,6 +23,7 @@ from firstbad.watch.outcome import Outcome
 REPEATS = 7  # of a pass that an answer rests on
 REPEAT_SECONDS = 45  # Fewer repeats where they would take longer than this, but at least one.
 LOWEST_RATE = 0.1  # that --flaky is sure to notice at the bad end
+TOO_RARE = 0.03  # Below this rate, a pass would take thousands of runs to mean anything.
 FAILURES_FOR_A_RATE = 8
 MOST_BUILT = 3
 
@@ -58,6 +59,7 @@ class Prober:
         self.flaky = question.flaky or space.case.settings.flaky
         self.failure: Failure | None = None
         self.reference: str | None = None  # the good end's output, for --compare-output
+        self.trusts_overrides = True  # until a mixture is seen to fail merely for being one
         self.probes: dict[str, Probe] = {}
         self._built: list[Probe] = []
         self._origin: Probe | None = None
@@ -111,11 +113,14 @@ class Prober:
             if len(probe.outcomes) >= 3 * self._patience() or not self.run_again(probe):
                 break
         self.say("bad end", probe)
-        if not (failures := self._failures(probe)):
+        failures = self._failures(probe)
+        if len(failures) < len(probe.outcomes) * TOO_RARE or not failures:
             return False
         counts = Counter(outcome.signature for outcome in failures)
         example = max(failures, key=lambda outcome: counts[outcome.signature])
-        self.failure = Failure(example, self.question.match, self.question.match_text)
+        self.failure = Failure(
+            example, probe.case.source, self.question.match, self.question.match_text
+        )
         wider = replace(self.failure, match="words")
         varies = sum(map(wider.is_shown_by, failures)) > sum(
             map(self.failure.is_shown_by, failures)
@@ -140,8 +145,22 @@ class Prober:
                 self.say(phase, probe, f"about {left} more" if left else "")
         return probe.side
 
-    def confirm(self, probe: Probe) -> None:
-        """Run a passing environment again. Raises StartOver if it then fails."""
+    def confirm(self, passing: Probe, failing: Probe) -> None:
+        """Run both sides of a boundary again. Raises StartOver if either was a fluke."""
+        self._confirm_failure(failing)
+        self._confirm_pass(passing)
+
+    def _confirm_failure(self, probe: Probe) -> None:
+        before, most = len(probe.outcomes), self._patience() + 1 if self.flaky else 3
+        while (tally := self.tally(probe)) and tally.failures == 1 and len(probe.outcomes) < most:
+            if (tally.passes and not self.flaky) or not self.run_again(probe):
+                break
+        if len(probe.outcomes) > before:
+            self.say("confirm", probe)
+        if self._weigh(probe) is not Side.BAD:
+            raise StartOver
+
+    def _confirm_pass(self, probe: Probe) -> None:
         if not self.flaky and len(probe.outcomes) < (runs := 1 + _affordable(probe)):
             self._repeat_while_passing(probe, runs)
             self.say("confirm", probe)
@@ -154,10 +173,31 @@ class Prober:
         assert self.failure
         passes = sum(outcome.verdict == "pass" for outcome in probe.outcomes)
         failures = sum(map(self.failure.is_shown_by, probe.outcomes))
+        if failures and (self._is_stray(passes, failures) or self._is_suspect_mixture(probe)):
+            return Tally(passes, 0) if passes > failures else None
         is_usable = failures or (
             2 * passes >= len(probe.outcomes) and probe.outcomes[-1].verdict in JUDGED
         )
         return Tally(passes, failures) if is_usable else None
+
+    def strays(self) -> list[Probe]:
+        """Environments that failed once and never again, and so were taken to pass."""
+        tallied = [(p, self.tally(p)) for p in self.probes.values() if self.failure and p.outcomes]
+        return [
+            probe
+            for probe, tally in tallied
+            if self.failure
+            and tally
+            and not tally.failures
+            and any(map(self.failure.is_shown_by, probe.outcomes))
+        ]
+
+    def _is_stray(self, passes: int, failures: int) -> bool:
+        return failures == 1 and passes >= self._patience()
+
+    def _is_suspect_mixture(self, probe: Probe) -> bool:
+        is_forced = probe.trial.resolution.forced and probe is not self._origin
+        return is_forced and not self.trusts_overrides
 
     @property
     def rate_tally(self) -> Tally:
@@ -199,7 +239,8 @@ class Prober:
             return (tally := self.tally(probe)) is not None and not tally.failures
 
         while len(probe.outcomes) < runs and is_passing() and self.run_again(probe):
-            continue
+            if len(probe.outcomes) % 25 == 0:
+                self.say("repeat", probe, f"up to {runs} runs")
 
     def _patience(self) -> int:
         return math.ceil(math.log(1 - self.question.confidence) / math.log(1 - LOWEST_RATE))

@@ -61,6 +61,8 @@ def hunt(project: Project, lab: Lab, setup: Setup, question: Question) -> Bisect
             ground.remarks.append("The runs keep contradicting each other, so no release is named.")
     finally:
         prober.close()
+    for probe in prober.strays():
+        ground.remarks.append(f"{probe.name} was taken to pass, though it gave {probe.summary}.")
     answer = _answer(ground, convictions)
     if space.records_results and not question.compare_output:
         for axis in space.axes:

@@ -28,7 +28,7 @@ def judge(trial: Trial, case: Case, runs: int | None = None) -> Record:
     as_of = recipe.request.as_of
     forced = ["pins that the packages declare were overridden"] * resolution.forced
     return Record(
-        **shown.model_dump(exclude={"line", "output"}),
+        **shown.model_dump(exclude={"message", "lines", "output"}),
         case=case.name,
         pins=recipe.pins,
         platform=trial.lab.machine.platform,

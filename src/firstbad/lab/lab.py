@@ -22,7 +22,7 @@ from firstbad.watch.wardens import Wardens
 
 Say = Callable[[str], None]
 # What the kernel sends when memory runs out, and what people and shutdowns send.
-_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
+FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
 
 
 class Lab:
@@ -89,6 +89,6 @@ class Lab:
         for width in (self.capacity.width(case.memory), self.capacity.jobs):
             with self.capacity.reserve(width, gpu=surroundings.gpu):
                 outcome = run_case(case, python, surroundings, self.wardens, self.scrub)
-            if outcome.signature not in _FROM_OUTSIDE:
+            if outcome.signature not in FROM_OUTSIDE:
                 break
         return outcome

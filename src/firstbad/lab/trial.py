@@ -7,10 +7,10 @@ from typing import Self
 
 from firstbad.build.environment import Environment
 from firstbad.build.request import Resolution
-from firstbad.build.uv import Refusal
+from firstbad.build.uv import Refusal, still_stands
 from firstbad.declare.case import Case
 from firstbad.files import digest
-from firstbad.lab.lab import Lab
+from firstbad.lab.lab import FROM_OUTSIDE, Lab
 from firstbad.lab.recipe import Recipe
 from firstbad.record.cells import JUDGED
 from firstbad.versions import order, satisfies
@@ -35,6 +35,7 @@ class Trial:
         self._resolution: Resolution | None = None
         self._environment: Environment | None = None
         self._is_loaded = False
+        self._obstacle: Outcome | None = None
         self._seeded: Trial | None = None
 
     def __enter__(self) -> Self:
@@ -129,7 +130,7 @@ class Trial:
                     environment.install(self.resolution, self.lab.uv)
             except Refusal as refusal:
                 environment.delete()
-                return self._remember(self._no_install(refusal.summary, str(refusal), now()))
+                return self._block(self._no_install(refusal.summary, str(refusal), now()))
             self._environment = environment
             return None
 
@@ -152,23 +153,31 @@ class Trial:
         assert self._environment
         self._environment.borrow_bytecode()
         # A GPU can go away between runs (no login session, say), so prove it every time.
-        is_proven = self.lab.memory.recall(self._key()) and not self.recipe.surroundings.gpu
-        if self.recipe.load_check and not is_proven:
-            check = Case("load_check", self.recipe.load_check)
-            outcome = self.lab.run(check, self._environment.python, self.recipe.surroundings)
+        surroundings, before = self.recipe.surroundings, self.lab.memory.recall(self._key())
+        outcome = before[-1] if before and not surroundings.gpu else None
+        if outcome is None or outcome.verdict != "pass":
+            outcome = Outcome(verdict="pass", date=now())
+            if self.recipe.load_check:
+                check = Case("load_check", self.recipe.load_check)
+                outcome = self.lab.run(check, self._environment.python, surroundings)
             if outcome.verdict != "pass":
                 why = f"the load check failed: {outcome.signature or outcome.reason}"
-                return self._remember(
-                    outcome.model_copy(update={"verdict": "no-load", "reason": why})
+                may_pass_later = (
+                    surroundings.gpu
+                    or outcome.verdict == "hang"
+                    or outcome.signature in FROM_OUTSIDE
                 )
-            self._remember(outcome)
+                outcome = outcome.model_copy(update={"verdict": "no-load", "reason": why})
+                return self._block(outcome, remember=not may_pass_later)
+            self.lab.memory.add(self._key(), outcome)
         self._is_loaded = True
         return None
 
-    def _remember(self, outcome: Outcome) -> Outcome:
-        self.lab.memory.add(self._key(), outcome)
-        self.did_fresh_work = True
-        return outcome
+    def _block(self, obstacle: Outcome, *, remember: bool = True) -> Outcome:
+        if remember:
+            self.lab.memory.add(self._key(), obstacle)
+        self._obstacle, self.did_fresh_work = obstacle, True
+        return obstacle
 
     def _remembered_resolution(self) -> Resolution | None:
         if self.recipe.obstacle:
@@ -186,8 +195,12 @@ class Trial:
         if case and not satisfies(self.python_version, case.requires_python):
             why = f"the case requires Python {case.requires_python}"
             return Outcome(verdict="not-run", reason=why, date=resolution.date)
-        last = self.lab.memory.recall(self._key())[-1:]
-        return last[0] if last and last[0].verdict != "pass" else None
+        for last in self.lab.memory.recall(self._key())[-1:]:
+            if last.verdict == "no-load" or (
+                last.verdict != "pass" and still_stands(last.reason, last.date)
+            ):
+                return last
+        return self._obstacle
 
     def _no_install(self, reason: str, log: str, date: str) -> Outcome:
         scrub = self.lab.scrub

@@ -98,6 +98,7 @@ def _evidence(finding: Finding, answer: Bisection) -> list[str]:
         else "no mixture of their versions could be judged, so they cannot be told apart"
     )
     passed = f"the passing side passed {words.counted(finding.passing_runs, 'time')}"
+    passed += f", and the failing side failed {words.counted(finding.failing_runs, 'time')}"
     if finding.confidence:
         sure = min(finding.confidence, 0.9999)
         passed += f"; the bad end fails in {answer.failure_rate:.0%} of runs; {sure:.2%} confidence"

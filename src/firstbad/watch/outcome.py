@@ -2,6 +2,7 @@
 
 import fnmatch
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from firstbad.declare.case import Case
 from firstbad.errors import HarnessError
@@ -22,6 +23,7 @@ from firstbad.watch.wardens import Wardens
 LAUNCHER = Path(__file__).parent / "inside" / "launcher.py"
 CANNOT_JUDGE = 125
 FULL_DISK = 4_000_000  # bytes free, below which a failure says nothing about the versions
+_CASE_FRAME = re.compile(r'\.case\.py", line (\d+) in ')  # as faulthandler writes it
 _NEVER_INHERITED = ("PYTHON*", "UV_*", "PIP_*", "VIRTUAL_ENV", "__PYVENV_*", "FIRSTBAD_SHORT")
 
 
@@ -37,7 +39,8 @@ class Outcome(BaseModel):
     signature: str = ""
     reason: str = ""
     ended_by: Ending | None = None
-    line: int = 0  # of the case, where its exception arose
+    message: str = ""  # all of an exception's, where the signature has only the gist
+    lines: list[int] = Field(default_factory=list)  # where the case's own frames stood
     log: str = ""
     output: str = ""
     stacks: str = ""
@@ -132,12 +135,16 @@ def _judge(
         said = (scrub(seen.output).strip() or outcome.log.strip()).rpartition("\n")[2][:200]
         outcome.verdict, outcome.reason = "not-run", said or "the case exited with 125"
     elif len(raised := _read_exception(notes)) == 4:
-        is_assertion, line, kind, message = raised
+        is_assertion, lines, kind, message = raised
         outcome.verdict = "wrong" if is_assertion == "1" else "crash"
         outcome.signature = signature.of_exception(kind, scrub(message), noise)
-        outcome.line = int(line)
+        outcome.message = signature.steady(scrub(message), noise)
+        outcome.lines = [int(line) for line in lines.split()]
     else:
-        outcome.signature = f"exit status {seen.status}"
+        outcome.signature = signature.of_exit(seen.status, outcome.log, noise)
+    if seen.ended_by in ("signal", "stall", "timeout"):
+        dump = outcome.stacks or outcome.log.rpartition("Fatal Python error")[2]
+        outcome.lines = [int(line) for line in reversed(_CASE_FRAME.findall(dump))]
     return outcome
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 LONGEST = 240
 
+_PRINTED_EXCEPTION = re.compile(r"^(?:E +)?(?:\w+\.)*(\w+(?:Error|Exception)): (.*)", re.MULTILINE)
 _VARYING = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
@@ -34,13 +35,29 @@ def of_signal(number: int) -> str:
 
 
 def of_exception(kind: str, message: str, noise: Sequence[str] = ()) -> str:
-    for pattern in noise:
-        message = re.sub(pattern, "", message, flags=re.MULTILINE)
-    text = _gist(message)[: LONGEST * 4]
+    text = steady(_gist(_without(noise, message)))[:LONGEST]
+    return f"{kind}: {text}" if text else kind
+
+
+def of_exit(status: int, log: str, noise: Sequence[str] = ()) -> str:
+    """Test runners print an exception and exit 1, so the status alone would make all alike."""
+    printed = _PRINTED_EXCEPTION.findall(log)
+    after = f" after {of_exception(printed[-1][0], printed[-1][1], noise)}" if printed else ""
+    return f"exit status {status}{after}"
+
+
+def steady(text: str, noise: Sequence[str] = ()) -> str:
+    """On one line, without what varies between runs and machines."""
+    text = _without(noise, text)[: LONGEST * 8]
     for varying, replacement in _VARYING:
         text = varying.sub(replacement, text)
-    text = " ".join(text.split())[:LONGEST]
-    return f"{kind}: {text}" if text else kind
+    return " ".join(text.split())
+
+
+def _without(noise: Sequence[str], text: str) -> str:
+    for pattern in noise:
+        text = re.sub(pattern, "", text, flags=re.MULTILINE)
+    return text
 
 
 def _gist(message: str) -> str:

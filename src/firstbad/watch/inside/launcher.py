@@ -42,17 +42,17 @@ def report_compile_time() -> None:
 
 def report_exception(error: BaseException) -> None:
     """The last line of standard error is often not the exception, so hand it over apart."""
-    line, frame = 0, error.__traceback__
+    lines, frame = "", error.__traceback__
     while frame:
         if frame.tb_frame.f_code.co_filename == CASE:
-            line = frame.tb_lineno
+            lines += f"{frame.tb_lineno} "
         frame = frame.tb_next
     try:
         message = str(error)
     except Exception:
         message = ""
     is_assertion = int(isinstance(error, AssertionError))
-    note("exception", f"{is_assertion}\n{line}\n{type(error).__name__}\n{message[:100000]}")
+    note("exception", f"{is_assertion}\n{lines}\n{type(error).__name__}\n{message[:100000]}")
 
 
 def main() -> None:
@@ -74,7 +74,9 @@ def main() -> None:
         with open(CASE, encoding="utf-8") as file:
             code = compile(file.read(), CASE, "exec")
         exec(code, module.__dict__)
-    except SystemExit:
+    except SystemExit as error:
+        if isinstance(error.code, str) and getpid() == pid:
+            report_exception(error)
         raise
     except BaseException as error:
         if getpid() == pid:  # A forked child's exception is for its parent to pass on, or not.
