@@ -12,6 +12,7 @@ from conftest import ROOT, Folder
 from firstbad.compare.findings import load_findings
 from firstbad.declare import combinations
 from firstbad.declare.project import Project
+from firstbad.show.escape import markdown
 
 STAGES = [
     "declare",
@@ -66,3 +67,9 @@ def test_imports_point_one_way(stage):
     source = "".join(path.read_text() for path in (ROOT / "src/firstbad" / stage).rglob("*.py"))
     assert source
     assert [s for s in STAGES[STAGES.index(stage) + 1 :] if f"from firstbad.{s}" in source] == []
+
+
+def test_the_readme_shows_a_generated_table():
+    readme = (ROOT / "README.md").read_text()
+    table = readme.partition("<!-- table -->")[2].partition("<!-- /table -->")[0]
+    assert all(markdown(name) in table for name in Project(ROOT).case_paths)

@@ -68,7 +68,7 @@ def test_packages_that_only_fail_together_are_all_convicted(guilty, suspect):
     asked = []
     found = minimise(NAMES, lambda s, _: asked.append(s) or (BAD if guilty <= s else GOOD), suspect)
     assert set(found.needed) == set(found.convicted) == guilty
-    assert len(asked) <= 1 + 7 * len(guilty)
+    assert len(asked) <= 2 + 7 * len(guilty)
 
 
 @given(st.permutations(NAMES), st.booleans())

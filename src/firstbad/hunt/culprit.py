@@ -94,7 +94,7 @@ class Swaps:
         """
         assert self.prober.failure
         swap = self._open(self._taken(frozenset(names)))
-        has_message = bool(self.prober.failure.example.message)
+        has_message = ":" in self.prober.failure.example.signature
         is_doubtful = swap.trial.resolution.forced and not (
             has_message or self.failing.trial.resolution.forced
         )

@@ -23,8 +23,11 @@ def minimise(
             seen[key] = apply(key, left)
         return seen[key]
 
-    needed = [change for change in changes if change == suspect and side([change]) is Side.BAD]
-    rest = sorted(changes, key=lambda change: change == suspect)
+    # The suspect is often the culprit, or else is needed for the culprit to load: settle it first.
+    needed = [change for change in changes if change == suspect]
+    rest = [change for change in changes if change != suspect]
+    if side(needed) is not Side.BAD and side(rest) is Side.BAD:
+        needed = []
 
     def prefix(length: int, left: int) -> Side:
         # What does not load lacks something further on, just as what passes does.
