@@ -160,3 +160,11 @@ def test_a_gpu_that_was_away_is_tried_again(folder, index, tmp_path):
     assert folder.json("matrix")["cells"][0]["verdict"] == "no-load"
     (tmp_path / "gpu").touch()
     assert folder.json("matrix")["cells"][0]["verdict"] == "pass"
+
+
+def test_a_packages_own_commands_run_in_its_environment(folder, index):
+    files = wheel_files("lib", "1.0", "def main(): print(VERSION)")
+    files["lib-1.0.dist-info/entry_points.txt"] = "[console_scripts]\ngreet = lib:main"
+    index.add_file("lib", "lib-1.0-py3-none-any.whl", zipped(files))
+    cell = only_cell(folder, "import subprocess; subprocess.run(['greet'], check=True)")
+    assert (cell["verdict"], cell["log"]) == ("pass", "1.0\n")

@@ -43,6 +43,8 @@ class Cache:
         self._lock = threading.Lock()
         self._workspace: tuple[Path, FileLock] | None = None
         self._removals: list[subprocess.Popen[bytes]] = []
+        self._blank_lock = threading.Lock()
+        self._blanks: dict[Path, Path] = {}
         self._has_grown = False
 
     def new_folder(self) -> Path:
@@ -57,6 +59,15 @@ class Cache:
                     claim.acquire()
                 self._workspace = folder, claim
             return Path(tempfile.mkdtemp(prefix="", dir=self._workspace[0]))
+
+    def blank_environment(self, python: Path, uv: Uv) -> Path:
+        """An empty, relocatable environment, which the real ones start as copies of."""
+        with self._blank_lock:
+            if python not in self._blanks:
+                folder = self.new_folder()
+                uv.run("venv", "-q", "--no-project", "--relocatable", "--python", python, folder)
+                self._blanks[python] = folder
+            return self._blanks[python]
 
     def make_room(self, resolution: Resolution, uv: Uv) -> None:
         """Before an install: keep to the budget, and stop if the disk cannot take it."""
@@ -110,7 +121,7 @@ class Cache:
         if patience is None:
             shutil.rmtree(folder, ignore_errors=True)
         claim.release()
-        self._workspace = None
+        self._workspace, self._blanks = None, {}
 
     def sizes(self) -> dict[str, int]:
         seen: set[int] = set()

@@ -1,6 +1,8 @@
 """An isolated environment that holds exactly the given pins."""
 
 import csv
+import os
+import shutil
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -24,8 +26,21 @@ class Environment:
     def install(self, resolution: Resolution, uv: Uv) -> None:
         """Raises Refusal when these pins cannot be installed."""
         self._cache.make_room(resolution, uv)
-        uv.run("venv", "-q", "--no-project", "--clear", "--python", self._base.path, self.folder)
-        command = ("pip", "install", "-q", "--no-deps", "--python", str(self.python))
+        blank = self._cache.blank_environment(self._base.path, uv)
+        # Given a Python that it has not seen, uv takes longer to inspect it than to install small
+        # wheels. A prefix avoids that, but then the packages' commands get the wrong Python.
+        if not resolution.is_large:
+            self._fill(
+                blank, resolution, uv, f"--python={self._base.path}", f"--prefix={self.folder}"
+            )
+        if resolution.is_large or {*os.listdir(self.python.parent)} - {*os.listdir(blank / "bin")}:
+            self._fill(blank, resolution, uv, f"--python={self.python}")
+        self._verify(resolution.pins)
+
+    def _fill(self, blank: Path, resolution: Resolution, uv: Uv, *where: str) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        shutil.copytree(blank, self.folder, symlinks=True)
+        command = ("pip", "install", "-q", "--no-deps", *where)
         sources = {name: resolution.pins[name] for name in resolution.from_source}
         wheels = {name: pin for name, pin in resolution.pins.items() if name not in sources}
         try:
@@ -40,7 +55,6 @@ class Environment:
             ) from None
         if sources:
             _build(uv, (*command, *as_requirements(sources)), list(sources))
-        self._verify(resolution.pins)
 
     def borrow_bytecode(self) -> None:
         for pin in self._sources:

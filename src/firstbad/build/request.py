@@ -9,6 +9,8 @@ from pydantic import BaseModel, Field
 
 from firstbad.versions import Pins
 
+LARGE = 5_000_000  # bytes of wheels
+
 
 @dataclass(frozen=True)
 class Request:
@@ -34,6 +36,10 @@ class Resolution(BaseModel):
     failure: str = ""
     log: str = ""
     date: str = ""
+
+    @property
+    def is_large(self) -> bool:
+        return sum(self.sizes.values()) > LARGE
 
 
 def name_of(requirement: str) -> str:

@@ -87,7 +87,7 @@ class LocalRunner:
         def run(case: Case) -> None:
             on_record(judge(trial, case, runs))
 
-        if trial.is_large and not all(map(trial.is_known, cases)):
+        if trial.resolution.is_large and not all(map(trial.is_known, cases)):
             self._compile_once(trial, lambda: run(cases.pop()))
         if not all(map(trial.is_known, cases)) or runs:
             trial.prepare()

@@ -16,8 +16,6 @@ from firstbad.record.cells import JUDGED
 from firstbad.versions import order, satisfies
 from firstbad.watch.outcome import Outcome, now
 
-LARGE = 5_000_000  # bytes of wheels
-
 # Until 3.12, `python -m venv` came with setuptools, so old releases use it without saying so.
 _LACKS_SETUPTOOLS = tuple(
     f"ModuleNotFoundError: No module named '{module}'" for module in ("pkg_resources", "setuptools")
@@ -60,10 +58,6 @@ class Trial:
     def python_version(self) -> str:
         wanted = self.recipe.target.python
         return wanted if self.recipe.obstacle else self.lab.interpreter(wanted).version
-
-    @property
-    def is_large(self) -> bool:
-        return sum(self.resolution.sizes.values()) > LARGE
 
     def is_known(self, case: Case) -> bool:
         """Whether there is an answer without resolving, building or running anything."""
@@ -126,7 +120,7 @@ class Trial:
             if self.resolution.from_source:
                 self.lab.say(f"building {', '.join(self.resolution.from_source)} from source")
             try:
-                with self.lab.large_install if self.is_large else threading.Lock():
+                with self.lab.large_install if self.resolution.is_large else threading.Lock():
                     environment.install(self.resolution, self.lab.uv)
             except Refusal as refusal:
                 environment.delete()
