@@ -28,4 +28,4 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: python3 -m venv .venv && .venv/bin/pip install -q nox && .venv/bin/nox -s tests
+      - run: python3 -m venv .venv && .venv/bin/pip install -q nox -e . && .venv/bin/nox -s tests

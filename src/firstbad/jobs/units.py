@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
+from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import Protocol
 
@@ -53,6 +54,15 @@ def sized(case: Case, recipe: Recipe, planner: Planner, *, long: bool) -> Case:
     return case.sized(long=long and not is_control)
 
 
+def _staggered(units: Sequence[Unit]) -> list[Unit]:
+    """Each release's first environment goes early, so the rest need not wait for its bytecode."""
+    groups = [list(same) for _, same in groupby(units, lambda unit: next(iter(unit.pins.values())))]
+    ordered = [group[0] for group in groups[:1]]
+    for group, following in zip_longest(groups, groups[1:], fillvalue=[]):
+        ordered += [*following[:1], *group[1:]]
+    return ordered
+
+
 class LocalRunner:
     def __init__(self, lab: Lab, planner: Planner, keep: Path | None = None) -> None:
         self._lab, self._planner, self._keep = lab, planner, keep
@@ -63,7 +73,9 @@ class LocalRunner:
     def run(self, units: Sequence[Unit], on_record: OnRecord) -> None:
         # One environment more than there are slots, so that the next is built while cases run.
         with ThreadPoolExecutor(self._lab.capacity.jobs + 1) as pool:
-            self._finish([pool.submit(self.run_unit, unit, on_record) for unit in units])
+            self._finish(
+                [pool.submit(self.run_unit, unit, on_record) for unit in _staggered(units)]
+            )
 
     def run_unit(self, unit: Unit, on_record: OnRecord) -> None:
         for recipe, cases in environments(self._planner, unit):
