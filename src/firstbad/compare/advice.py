@@ -90,14 +90,16 @@ class Adviser:
             if version != NONE
         }
 
-        def cost(other: Assessment) -> tuple[int, bool, int, int]:
+        def cost(other: Assessment) -> tuple[int, bool, int, int, int]:
             distance = sum(
                 abs(ranked.index(order(other.pins[axis])) - ranked.index(order(mine.pins[axis])))
                 for axis, ranked in ranks.items()
             )
             kept = mine.failing & (other.failing | other.unknown)
             switches = self._has_gpu(other.pins) != self._has_gpu(mine.pins)
-            return len(kept), switches, distance, len(other.failing)
+            # Where no combination is free of them, a sound one beats a near one.
+            doubts = len(other.failing | other.unknown)
+            return len(kept), switches, doubts if kept else 0, distance, doubts
 
         others = [self.assess(c.pins, on_target=on_target) for c in reversed(self._candidates())]
         others = [o for o in others if LOADING not in o.failing and (o.measured or o.controlled)]
@@ -108,8 +110,10 @@ class Adviser:
         return [f"{self.installed_name(pins, a)}=={v}" for a, v in pins.items() if v != NONE]
 
     def installed_name(self, pins: Pins, axis: str) -> str:
-        names = next((c.installed_as for c in self.summary.candidates if c.pins == pins), {})
-        return names.get(axis, axis)
+        return self.candidate(pins).installed_as.get(axis, axis)
+
+    def candidate(self, pins: Pins) -> Candidate:
+        return next(c for c in self.summary.candidates if c.pins == pins)
 
     def _candidates(self) -> list[Candidate]:
         return sorted(self.summary.candidates, key=lambda candidate: pins_order(candidate.pins))

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from firstbad.compare.findings import Findings
 from firstbad.declare.case import Report
-from firstbad.record.cells import CheckedPins, PackageName, Stored
+from firstbad.record.cells import CheckedPins, PackageName, PythonVersion, Stored
 from firstbad.record.facts import Link
 from firstbad.versions import label
 
@@ -31,6 +31,8 @@ class Candidate(Stored):
 
     pins: CheckedPins
     installed_as: dict[PackageName, PackageName] = Field(default_factory=dict)
+    python: PythonVersion
+    install: CheckedPins = Field(default_factory=dict)  # every pin, where an offer gives them
 
 
 class Summary(Stored):
@@ -78,7 +80,9 @@ def summarise(findings: Findings) -> Summary:
             )
         )
         if judged and not first.stand_in:
-            candidates[name] = Candidate(pins=first.pins, installed_as=first.installed_as)
+            candidates[name] = Candidate(
+                pins=first.pins, installed_as=first.installed_as, python=first.python
+            )
     packages = list(matrix.packages.values()) if matrix else []
     aliases = matrix.aliases() if matrix else {}
     for offer in findings.offers:
@@ -88,7 +92,9 @@ def summarise(findings: Findings) -> Summary:
                 for real, a in aliases.items()
                 if real in offer.install and a not in offer.install
             }
-            candidates[label(offer.pins)] = Candidate(pins=offer.pins, installed_as=names)
+            candidates[label(offer.pins)] = Candidate(
+                pins=offer.pins, installed_as=names, python=offer.python, install=offer.install
+            )
     names_seen = sorted(
         {*findings.cases, *(cell.case for cell in findings.cells if not findings.cases)}
     )

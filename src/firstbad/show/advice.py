@@ -1,15 +1,32 @@
 """An assessment in words, for `check` and for the site. It never calls the unmeasured good."""
 
 import shlex
+from collections.abc import Container
 
 from firstbad.compare.advice import Adviser, Assessment
 from firstbad.compare.summary import Summary
+from firstbad.record.cells import python_series
 from firstbad.show import words
-from firstbad.versions import NONE, Pins
+from firstbad.versions import NONE, Pins, as_requirements
 
 
 def named(pins: Pins) -> str:
     return ", ".join(f"{name} {v}" if v != NONE else f"no {name}" for name, v in pins.items())
+
+
+def exact_install(python: str, pins: Pins, first: Container[str]) -> str:
+    """Today's dependencies break old releases, so every pin is given; the axes come first."""
+    ordered = as_requirements(dict(sorted(pins.items(), key=lambda pin: pin[0] not in first)))
+    return shlex.join(
+        [f"python{python_series(python)}", "-m", "pip", "install", "--no-deps", *ordered]
+    )
+
+
+def install_command(adviser: Adviser, pins: Pins) -> str:
+    candidate = adviser.candidate(pins)
+    if not candidate.install:
+        return shlex.join(["pip", "install", *adviser.requirements(pins)])
+    return exact_install(candidate.python, candidate.install, {*pins, *adviser.summary.aliases})
 
 
 def strength(assessment: Assessment, summary: Summary) -> list[str]:
@@ -39,7 +56,7 @@ def check_text(
         kept = sorted(mine.failing & (nearest.failing | nearest.unknown))
         without = f"with fewer of them (it may keep {', '.join(kept)})" if kept else "without them"
         lines += ["", words.wrapped(f"Nearest combination {without}: {named(nearest.pins)}")]
-        lines += [f"  pip install {shlex.join(adviser.requirements(nearest.pins))}"] * on_target
+        lines += [f"  {install_command(adviser, nearest.pins)}"] * on_target
         lines += [words.wrapped(line, "  ") for line in strength(nearest, summary)]
         lines += ["  Its own known faults:", *_faults(nearest, "    ")] if nearest.faults else []
     elif mine.faults:

@@ -13,7 +13,7 @@ from firstbad.compare.findings import Findings
 from firstbad.compare.summary import summarise
 from firstbad.declare.matrix import Matrix
 from firstbad.errors import UsageError
-from firstbad.record.cells import Cell, Record, python_series
+from firstbad.record.cells import Cell, Record
 from firstbad.record.facts import Offer
 from firstbad.record.store import Damaged, read
 from firstbad.show import advice, data, escape, words
@@ -122,11 +122,8 @@ def _templates(views: Views, title: str) -> jinja2.Environment:
 
 
 def install_command(offer: Offer, matrix: Matrix | None) -> str:
-    """The axes come first, where a reader sees them."""
     axes = {*offer.pins, *(matrix.aliases() if matrix else ())}
-    pins = dict(sorted(offer.install.items(), key=lambda pin: pin[0] not in axes))
-    python = f"python{python_series(offer.python)}"
-    return shlex.join([python, "-m", "pip", "install", "--no-deps", *as_requirements(pins)])
+    return advice.exact_install(offer.python, offer.install, axes)
 
 
 def run_command(cell: Cell) -> str:
