@@ -1,7 +1,7 @@
 # /// script
 # requires-python = ">=3.11"
-# # firstbad runs from src/, so these repeat the dependencies in pyproject.toml. Nox installs them if
-# # it lacks them; naming the project itself would rebuild it, over the network, at every call.
+# # firstbad runs from src/, so these repeat the dependencies in pyproject.toml. Nox installs them
+# # if it lacks them; naming the project itself would rebuild it, over the network, at every call.
 # dependencies = [
 #     "nox>=2025.2.9",
 #     "filelock>=3.16",
