@@ -1,6 +1,6 @@
 """The macOS paths, against stand-ins for the system's tools that print samples of their output.
 
-The samples are written by hand in the tools' formats. None was captured on a Mac.
+The samples are made up in the tools' formats. None was captured on a Mac.
 """
 
 import os

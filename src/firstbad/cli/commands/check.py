@@ -56,7 +56,8 @@ def main(arguments: Namespace) -> int:
 
 def _summary(project: Project, path: Path | None) -> Summary:
     if path is None and project.results.is_dir():
-        findings = load_findings(project, say, compare=False)
+        # With no matrix.toml beside it, results/ may well hold the user's own experiments.
+        findings = load_findings(project, say if project.matrix else lambda _: None, compare=False)
         if findings.cells or findings.hosts:
             return summarise(findings)
     path = path or SHIPPED
