@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
-from itertools import groupby, zip_longest
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Protocol
 
@@ -58,7 +58,7 @@ def _staggered(units: Sequence[Unit]) -> list[Unit]:
     """Each release's first environment goes early, so the rest need not wait for its bytecode."""
     groups = [list(same) for _, same in groupby(units, lambda unit: next(iter(unit.pins.values())))]
     ordered = [group[0] for group in groups[:1]]
-    for group, following in zip_longest(groups, groups[1:], fillvalue=[]):
+    for group, following in pairwise([*groups, []]):
         ordered += [*following[:1], *group[1:]]
     return ordered
 
