@@ -7,6 +7,7 @@ from typing import Literal
 
 from firstbad.compare.summary import Candidate, Row, Summary
 from firstbad.declare.case import Report
+from firstbad.record.cells import verdict_word
 from firstbad.versions import NONE, Pins, order, pins_order, satisfies
 
 Basis = Literal["measured", "stand-in", "virtual GPU", "CPU only", "static", "inferred", "reported"]
@@ -52,7 +53,7 @@ class Adviser:
     def assess(self, pins: Pins, *, on_target: bool = True) -> Assessment:
         result = Assessment(pins)
         for link in self.summary.links:
-            if all(order(pins.get(name, NONE)) == order(v) for name, v in link.pins.items()):
+            if link.is_about(pins):
                 result.links = link.loads
                 if not link.loads:
                     detail = f"{list(link.pins)[1]} needs {link.missing}"
@@ -65,7 +66,7 @@ class Adviser:
             for report in reports:
                 is_open = case not in result.measured and (on_target or not report.platform)
                 if is_open and report.verdict != "pass" and applies(report, pins):
-                    verdict = report.verdict.replace("wrong", "wrong result")
+                    verdict = verdict_word(report.verdict)
                     result.faults.append(
                         Fault(case, verdict, report.symptom, "reported", report.source)
                     )

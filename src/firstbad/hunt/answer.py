@@ -8,6 +8,7 @@ from firstbad.declare.case import Report
 from firstbad.hunt.culprit import Conviction, Sides
 from firstbad.hunt.prober import Prober
 from firstbad.lab.trial import Trial
+from firstbad.record.cells import verdict_word
 from firstbad.record.facts import Change
 from firstbad.versions import NONE, Pins, order
 
@@ -83,9 +84,7 @@ def describe(conviction: Conviction, prober: Prober) -> Finding:
             name: (min(pair, key=order), max(pair, key=order))
             for name, pair in conviction.via.items()
         },
-        verdicts=in_order(
-            ("pass", "wrong result" if example.verdict == "wrong" else example.verdict)
-        ),
+        verdicts=in_order(("pass", verdict_word(example.verdict))),
         signature=example.signature,
         platform=prober.lab.machine.platform,
         machine=prober.lab.machine.id,

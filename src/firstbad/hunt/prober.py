@@ -1,7 +1,6 @@
 """Asks environments whether they show the failure, as often as it takes to trust the answer."""
 
 import math
-from collections import Counter
 from dataclasses import asdict, dataclass, replace
 
 from firstbad.declare.case import Case
@@ -9,11 +8,11 @@ from firstbad.files import digest
 from firstbad.hunt.failure import Failure, against, mentions
 from firstbad.hunt.question import Question
 from firstbad.hunt.space import Space
-from firstbad.lab.judge import judge
+from firstbad.lab.judge import commonest, judge
 from firstbad.lab.lab import Lab
 from firstbad.lab.recipe import Recipe
 from firstbad.lab.trial import Trial
-from firstbad.record.cells import FAILURES, JUDGED
+from firstbad.record.cells import FAILURES, JUDGED, verdict_word
 from firstbad.record.store import Store
 from firstbad.search.boundary import Side
 from firstbad.search.flaky import Tally, passes_needed
@@ -46,7 +45,7 @@ class Probe:
     def summary(self) -> str:
         failures = [outcome for outcome in self.outcomes if outcome.verdict in FAILURES]
         shown = (failures or self.outcomes)[0]
-        word: str = "wrong result" if shown.verdict == "wrong" else shown.verdict
+        word = verdict_word(shown.verdict)
         if len(self.outcomes) > 1:
             word += f" {len(failures or self.outcomes)}/{len(self.outcomes)}"
         detail = shown.signature if shown.verdict in FAILURES else shown.reason
@@ -116,8 +115,7 @@ class Prober:
         failures = self._failures(probe)
         if len(failures) < len(probe.outcomes) * TOO_RARE or not failures:
             return False
-        counts = Counter(outcome.signature for outcome in failures)
-        example = max(failures, key=lambda outcome: counts[outcome.signature])
+        example = commonest(failures)
         self.failure = Failure(
             example, probe.case.source, self.question.match, self.question.match_text
         )

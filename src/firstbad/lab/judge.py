@@ -9,6 +9,7 @@ from firstbad.files import digest
 from firstbad.lab.recipe import Recipe
 from firstbad.lab.trial import Trial
 from firstbad.record.cells import FAILURES, JUDGED, Record
+from firstbad.watch.outcome import Outcome
 
 FLAKY_RUNS = 5
 
@@ -19,8 +20,7 @@ def judge(trial: Trial, case: Case, runs: int | None = None) -> Record:
     trial = trial.for_case(case)
     outcomes = trial.outcomes(case, runs or (FLAKY_RUNS if case.settings.flaky else 1))
     failures = [outcome for outcome in outcomes if outcome.verdict in FAILURES]
-    counts = Counter(outcome.signature for outcome in failures)
-    shown = max(failures, key=lambda outcome: counts[outcome.signature], default=outcomes[0])
+    shown = commonest(failures) if failures else outcomes[0]
     recipe, resolution = trial.recipe, trial.resolution
     is_fresh = any(t.fresh_runs.get(case.name) for t in (first, trial)) or (
         shown.verdict not in JUDGED and (trial.did_fresh_work or recipe.obstacle is not None)
@@ -47,6 +47,11 @@ def judge(trial: Trial, case: Case, runs: int | None = None) -> Record:
         as_of=(as_of - timedelta(days=1)).date().isoformat() if as_of else None,
         notes=[*resolution.notes, *forced, *trial.notes],
     )
+
+
+def commonest(failures: list[Outcome]) -> Outcome:
+    counts = Counter(outcome.signature for outcome in failures)
+    return max(failures, key=lambda outcome: counts[outcome.signature])
 
 
 def conditions(recipe: Recipe, case: Case) -> str:

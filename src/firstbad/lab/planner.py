@@ -15,7 +15,7 @@ from firstbad.lab.catalog import Catalog
 from firstbad.lab.recipe import Recipe
 from firstbad.record.cells import Verdict
 from firstbad.record.facts import HostLinks, Link
-from firstbad.versions import NONE, Pins, meets, order
+from firstbad.versions import NONE, Pins, meets
 from firstbad.watch.outcome import Surroundings
 
 AsOf = datetime | Literal["today", "release"]
@@ -77,10 +77,7 @@ class Planner:
         return version == NONE or runs or self._stand_in(name) is not None
 
     def broken_link(self, pins: Pins) -> Link | None:
-        for link in self._broken:
-            if all(order(pins.get(name, NONE)) == order(v) for name, v in link.pins.items()):
-                return link
-        return None
+        return next((link for link in self._broken if link.is_about(pins)), None)
 
     def _stand_in(self, name: str) -> StandIn | None:
         stand_ins = self.catalog.package(name).stand_ins

@@ -16,6 +16,10 @@ FAILURES = ("wrong", "crash", "hang")
 JUDGED = ("pass", *FAILURES)
 
 
+def verdict_word(verdict: str) -> str:
+    return "wrong result" if verdict == "wrong" else verdict
+
+
 def _check_version(text: str) -> str:
     if text in (LATEST, PAIRED) or text != text.strip():
         raise ValueError(f"{text!r} is not a version")
@@ -100,7 +104,7 @@ class Cell(Stored):
 
     @property
     def word(self) -> str:
-        word = "wrong result" if self.verdict == "wrong" else self.verdict
+        word = verdict_word(self.verdict)
         return f"{word} {self.failures}/{self.runs}" if self.is_intermittent else word
 
 

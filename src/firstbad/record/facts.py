@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from firstbad.record.cells import CheckedPins, PackageName, PinnedVersion, PythonVersion, Stored
+from firstbad.versions import NONE, Pins, order
 
 Span = tuple[PinnedVersion, PinnedVersion]
 
@@ -46,6 +47,9 @@ class Link(Stored):
     loads: bool
     missing: str | None = None
     missing_count: int = 0
+
+    def is_about(self, pins: Pins) -> bool:
+        return all(order(pins.get(name, NONE)) == order(v) for name, v in self.pins.items())
 
 
 class HostLinks(Stored):

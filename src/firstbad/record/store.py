@@ -38,7 +38,6 @@ class Contents:
 
     cells: list[tuple[Cell, str]] = field(default_factory=list)  # each with its file
     others: list[Stored] = field(default_factory=list)
-    damaged: list[str] = field(default_factory=list)
 
     def of_kind(self, kind: type[T]) -> list[T]:
         return [fact for fact in self.others if isinstance(fact, kind)]
@@ -57,7 +56,6 @@ class Store:
             try:
                 fact = read(path)
             except Damaged as problem:
-                contents.damaged.append(f"{path}: {problem}")
                 warn(f"passed over {path}: {problem}")
                 continue
             if isinstance(fact, Record):

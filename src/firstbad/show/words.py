@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 
 from firstbad.declare.case import Report
+from firstbad.record.cells import verdict_word
 from firstbad.record.facts import Change, Span
 from firstbad.show.escape import one_line
 
@@ -64,6 +65,6 @@ def reported_versions(report: Report) -> str:
 
 
 def report_line(report: Report) -> str:
-    verdict = "wrong result" if report.verdict == "wrong" else report.verdict
+    verdict = verdict_word(report.verdict)
     where = "; ".join(filter(None, [reported_versions(report), report.machine or report.platform]))
     return " ".join(filter(None, [f"{verdict} on {where}.", report.symptom, f"({report.source})"]))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from firstbad.compare.advice import applies
 from firstbad.declare.case import Case, Report
-from firstbad.record.cells import Cell
+from firstbad.record.cells import Cell, verdict_word
 
 SYMBOLS = {
     "pass": "✓",
@@ -29,7 +29,7 @@ class Mark:
 
     @classmethod
     def plain(cls, verdict: str, evidence: str = "measured", **flags: bool) -> "Mark":
-        return cls(verdict, evidence, "wrong result" if verdict == "wrong" else verdict, **flags)
+        return cls(verdict, evidence, verdict_word(verdict), **flags)
 
     @property
     def symbol(self) -> str:
