@@ -29,8 +29,8 @@ ROOT = Path(__file__).resolve().parent
 sys.path.insert(0, str(ROOT / "src"))
 
 from firstbad.cli.arguments import COMMANDS  # noqa: E402
-from firstbad.declare import combinations  # noqa: E402
-from firstbad.declare.project import Project  # noqa: E402
+from firstbad.config import combinations  # noqa: E402
+from firstbad.config.project import Project  # noqa: E402
 from firstbad.errors import FirstbadError  # noqa: E402
 
 nox.options.default_venv_backend = "uv|virtualenv"

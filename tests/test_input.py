@@ -2,10 +2,10 @@
 
 import pytest
 
-from firstbad.declare import combinations
-from firstbad.declare.case import load_case
-from firstbad.declare.matrix import load_matrix
-from firstbad.declare.pinfiles import read_pins
+from firstbad.config import combinations
+from firstbad.config.case import load_case
+from firstbad.config.matrix import load_matrix
+from firstbad.config.pinfiles import read_pins
 from firstbad.errors import UsageError
 
 AXES = '[axes]\nlib = ["1.0"]\n'

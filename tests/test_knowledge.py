@@ -10,13 +10,13 @@ import pytest
 
 import machos
 from conftest import Folder
-from firstbad.declare.matrix import load_matrix
-from firstbad.index.listing import Index
-from firstbad.index.releases import Target
-from firstbad.index.sources import Source, Sources
-from firstbad.lab.planner import Planner
-from firstbad.record.facts import HostLinks
-from firstbad.record.store import Store
+from firstbad.config.matrix import load_matrix
+from firstbad.envs.planner import Planner
+from firstbad.results.facts import HostLinks
+from firstbad.results.store import Store
+from firstbad.sources.index import Index
+from firstbad.sources.releases import Target
+from firstbad.sources.settings import Source, Sources
 from loopback import wheel_files, zipped
 
 MAC = "py3-none-macosx_12_0_arm64"

@@ -5,9 +5,9 @@ from struct import pack
 
 import pytest
 
-from firstbad.link.loader import missing
-from firstbad.link.macho import read_wheel
-from firstbad.link.symbols import WheelSymbols
+from firstbad.linkcheck.loader import missing
+from firstbad.linkcheck.macho import read_wheel
+from firstbad.linkcheck.symbols import WheelSymbols
 from machos import COALESCED, X86_64, Bind, dylib, fat, host_wheel, plugin_wheel, wheel
 
 ENTRY, CORE, EXTRA = "@rpath/_host.so", "@rpath/libcore.dylib", "@rpath/libextra.dylib"

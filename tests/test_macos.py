@@ -8,8 +8,8 @@ import os
 import psutil
 import pytest
 
-from firstbad.watch import machine, stacks
-from firstbad.watch.gpu import GpuMeter
+from firstbad.runner import machine, stacks
+from firstbad.runner.gpu import GpuMeter
 
 DISPLAYS = """Graphics/Displays:
 

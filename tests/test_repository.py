@@ -9,24 +9,24 @@ import nox
 import pytest
 
 from conftest import ROOT, Folder
-from firstbad.compare.findings import load_findings
-from firstbad.declare import combinations
-from firstbad.declare.project import Project
-from firstbad.show.escape import markdown
+from firstbad.config import combinations
+from firstbad.config.project import Project
+from firstbad.report.escape import markdown
+from firstbad.results.findings import load_findings
 
 STAGES = [
-    "declare",
-    "index",
-    "record",
+    "model",
+    "config",
+    "sources",
+    "results",
     "search",
-    "link",
-    "watch",
-    "build",
-    "compare",
-    "lab",
-    "jobs",
-    "hunt",
-    "show",
+    "linkcheck",
+    "runner",
+    "envs",
+    "testing",
+    "matrix",
+    "bisection",
+    "report",
     "cli",
 ]
 

@@ -12,7 +12,7 @@ import distributed
 import pytest
 
 from conftest import Folder, changes, verdicts, wait_for
-from firstbad.build.cache import disk_usage
+from firstbad.envs.cache import disk_usage
 
 
 def versions(count):

@@ -7,9 +7,9 @@ import shutil
 import pytest
 from playwright.sync_api import Error, sync_playwright
 
-from firstbad.declare.project import Project
-from firstbad.record.cells import Machine, Record
-from firstbad.record.store import Store
+from firstbad.config.project import Project
+from firstbad.results.cells import Machine, Record
+from firstbad.results.store import Store
 
 M1 = Machine(platform="macos-arm64", os="macOS 12.4 (21F79)", chip="Apple M1", gpu="Apple M1")
 HOSTILE = '=1+1 <img src=x onerror="window.hit=1"></script>|[a](b)\x1b[2J/../../escape'

@@ -8,10 +8,10 @@ import textwrap
 import pytest
 
 from conftest import is_alive, wait_for
-from firstbad.watch.hangs import HangDetector
-from firstbad.watch.protocol import Job
-from firstbad.watch.signature import of_exception
-from firstbad.watch.wardens import Wardens
+from firstbad.runner.hangs import HangDetector
+from firstbad.runner.pool import Wardens
+from firstbad.runner.protocol import Job
+from firstbad.runner.signature import of_exception
 
 BUSY = "import time\nwhile time.process_time() < 2.5: pass"
 
@@ -172,7 +172,7 @@ def test_no_process_survives_firstbad(folder, index, tmp_path, number):
 
 def test_strays_are_found_where_orphans_cannot_be_adopted(tmp_path):
     """macOS's way, run here."""
-    wardens = Wardens("from firstbad.watch.warden import serve; serve(adopt=False)")
+    wardens = Wardens("from firstbad.runner.supervisor import serve; serve(adopt=False)")
     command = [sys.executable, "-c", detaching(tmp_path / "pids", "pass")]
     try:
         assert wardens.run(Job(command, str(tmp_path), dict(os.environ), 60)).status == 0

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from os import PathLike
 
-from firstbad.declare.project import Project
-from firstbad.hunt.answer import Bisection
-from firstbad.hunt.answer import Finding as Change
-from firstbad.hunt.question import Given, Match, Question, check_setup
-from firstbad.hunt.start import hunt, run_once
-from firstbad.lab.lab import Lab
-from firstbad.record.cells import Record
+from firstbad.bisection.answer import Bisection
+from firstbad.bisection.answer import Finding as Change
+from firstbad.bisection.question import Given, Match, Question, check_setup
+from firstbad.bisection.start import hunt, run_once
+from firstbad.config.project import Project
+from firstbad.results.cells import Record
+from firstbad.testing.context import Lab
 
 __all__ = ["Bisection", "Change", "Record", "bisect", "run"]
 

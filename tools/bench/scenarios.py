@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from firstbad.declare.project import Project
-from firstbad.lab.lab import Lab
-from firstbad.record.cells import Machine, Record
-from firstbad.record.store import Store
+from firstbad.config.project import Project
+from firstbad.results.cells import Machine, Record
+from firstbad.results.store import Store
+from firstbad.testing.context import Lab
 from tests.loopback import LoopbackIndex
 from tools.bench.contest import BIN, Contest, timed
 

@@ -9,7 +9,7 @@ import sys
 
 from firstbad.cli.arguments import parse
 from firstbad.errors import FirstbadError, HarnessError
-from firstbad.show.escape import printable
+from firstbad.report.escape import printable
 
 INTERRUPTED = 130
 

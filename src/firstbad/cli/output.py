@@ -3,7 +3,7 @@
 import json
 import sys
 
-from firstbad.show.escape import one_line
+from firstbad.report.escape import one_line
 
 
 def say(text: str) -> None:

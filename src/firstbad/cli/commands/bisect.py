@@ -3,7 +3,7 @@ from argparse import Namespace
 from firstbad import api
 from firstbad.cli.commands.run import as_keywords
 from firstbad.cli.output import answer
-from firstbad.show.report import bisection_text, markdown_block
+from firstbad.report.answers import bisection_text, markdown_block
 
 
 def main(arguments: Namespace) -> int:

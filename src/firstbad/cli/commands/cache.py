@@ -1,7 +1,7 @@
 from argparse import Namespace
 
 from firstbad.cli.output import answer, say
-from firstbad.lab.lab import Lab
+from firstbad.testing.context import Lab
 
 
 def main(arguments: Namespace) -> int:

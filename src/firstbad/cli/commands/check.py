@@ -6,20 +6,20 @@ from dataclasses import asdict
 from pathlib import Path
 
 import firstbad
-from firstbad.build.interpreter import RUNNING
 from firstbad.cli.output import answer, say
-from firstbad.compare.advice import Adviser, Assessment
-from firstbad.compare.findings import load_findings
-from firstbad.compare.summary import FORMAT, Summary, summarise
-from firstbad.declare import values
-from firstbad.declare.pinfiles import read_pins
-from firstbad.declare.project import Project
+from firstbad.config import values
+from firstbad.config.pinfiles import read_pins
+from firstbad.config.project import Project
+from firstbad.envs.interpreter import RUNNING
 from firstbad.errors import HarnessError, UsageError
 from firstbad.files import read_text
-from firstbad.show import words
-from firstbad.show.advice import check_text
-from firstbad.versions import NONE, Pins
-from firstbad.watch.system import ask
+from firstbad.model.revisions import NONE, Pins
+from firstbad.report import words
+from firstbad.report.advice import check_text
+from firstbad.results.advice import Adviser, Assessment
+from firstbad.results.findings import load_findings
+from firstbad.results.summary import FORMAT, Summary, summarise
+from firstbad.runner.system import ask
 
 SHIPPED = Path(firstbad.__file__).parent / "summary.json"
 # Reads folder names and imports no package, since importing may be the very thing that hangs.

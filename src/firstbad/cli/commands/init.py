@@ -1,14 +1,14 @@
 from argparse import Namespace
 from pathlib import Path
 
-from firstbad.build.interpreter import RUNNING
+from firstbad.bisection.question import option
 from firstbad.cli.output import answer, say
-from firstbad.declare import values
-from firstbad.hunt.question import option
-from firstbad.index.releases import Target
-from firstbad.jobs.starter import start_project
-from firstbad.lab.catalog import Catalog
-from firstbad.lab.lab import Lab
+from firstbad.config import values
+from firstbad.envs.catalog import Catalog
+from firstbad.envs.interpreter import RUNNING
+from firstbad.matrix.starter import start_project
+from firstbad.sources.releases import Target
+from firstbad.testing.context import Lab
 
 
 def main(arguments: Namespace) -> int:

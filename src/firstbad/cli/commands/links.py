@@ -1,11 +1,11 @@
 from argparse import Namespace
 
 from firstbad.cli.output import answer, say
-from firstbad.declare.project import Project
-from firstbad.jobs.links import check_links
-from firstbad.lab.lab import Lab
-from firstbad.record.store import Store
-from firstbad.show.links import links_text
+from firstbad.config.project import Project
+from firstbad.matrix.links import check_links
+from firstbad.report.links import links_text
+from firstbad.results.store import Store
+from firstbad.testing.context import Lab
 
 
 def main(arguments: Namespace) -> int:

@@ -3,14 +3,14 @@ from argparse import Namespace
 from contextlib import ExitStack
 
 from firstbad.cli.output import answer, say
-from firstbad.compare.worse import worsened
-from firstbad.declare.pinfiles import parse_pins
-from firstbad.declare.project import Project
+from firstbad.config.pinfiles import parse_pins
+from firstbad.config.project import Project
 from firstbad.errors import UsageError
-from firstbad.jobs.matrix import MatrixRun, Options
-from firstbad.lab.lab import Lab
-from firstbad.show import data, words
-from firstbad.versions import LATEST, NONE, label
+from firstbad.matrix.run import MatrixRun, Options
+from firstbad.model.revisions import LATEST, NONE, label
+from firstbad.report import data, words
+from firstbad.results.worse import worsened
+from firstbad.testing.context import Lab
 
 
 def main(arguments: Namespace) -> int:
@@ -32,7 +32,7 @@ def main(arguments: Namespace) -> int:
         if arguments.dry_run:
             return _show_plan(run, arguments.json)
         if arguments.scheduler:
-            from firstbad.jobs.cluster import ClusterRunner
+            from firstbad.matrix.cluster import ClusterRunner
 
             cluster = ClusterRunner(arguments.scheduler, run.planner, rerun=arguments.rerun)
             run.runner, run.is_local = stack.enter_context(cluster), False
@@ -40,7 +40,7 @@ def main(arguments: Namespace) -> int:
     if arguments.json:
         data.write_json(sys.stdout, {"cells": findings.cells, "changes": findings.changes})
     else:
-        from firstbad.show.table import as_text
+        from firstbad.report.table import as_text
 
         print(as_text(findings) if findings.cells else "There was nothing to run.")
     worse = list(worsened(findings.cells, run.recorded.cells)) if arguments.fail_on_new else []

@@ -1,13 +1,13 @@
 from argparse import Namespace
 
 from firstbad.cli.output import answer, say
-from firstbad.compare.findings import load_findings
-from firstbad.declare.project import Project
-from firstbad.jobs.offers import resolve_offers
-from firstbad.lab.lab import Lab
-from firstbad.record.store import Store
-from firstbad.show import words
-from firstbad.versions import label
+from firstbad.config.project import Project
+from firstbad.matrix.offers import resolve_offers
+from firstbad.model.revisions import label
+from firstbad.report import words
+from firstbad.results.findings import load_findings
+from firstbad.results.store import Store
+from firstbad.testing.context import Lab
 
 
 def main(arguments: Namespace) -> int:

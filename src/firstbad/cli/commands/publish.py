@@ -1,10 +1,10 @@
 from argparse import Namespace
 
 from firstbad.cli.output import answer, say
-from firstbad.compare.findings import load_findings
-from firstbad.declare.project import Project
-from firstbad.show import words
-from firstbad.show.site.writer import write_site
+from firstbad.config.project import Project
+from firstbad.report import words
+from firstbad.report.site.writer import write_site
+from firstbad.results.findings import load_findings
 
 
 def main(arguments: Namespace) -> int:

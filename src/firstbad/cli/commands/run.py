@@ -3,7 +3,7 @@ from typing import Any
 
 from firstbad import api
 from firstbad.cli.output import answer, say
-from firstbad.show.report import record_text
+from firstbad.report.answers import record_text
 
 
 def main(arguments: Namespace) -> int:

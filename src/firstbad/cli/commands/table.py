@@ -2,11 +2,11 @@ import sys
 from argparse import Namespace
 
 from firstbad.cli.output import say
-from firstbad.compare.findings import load_findings
-from firstbad.declare import combinations
-from firstbad.declare.project import Project
-from firstbad.show import data
-from firstbad.versions import pins_order
+from firstbad.config import combinations
+from firstbad.config.project import Project
+from firstbad.model.revisions import pins_order
+from firstbad.report import data
+from firstbad.results.findings import load_findings
 
 
 def main(arguments: Namespace) -> int:
@@ -20,7 +20,7 @@ def main(arguments: Namespace) -> int:
     elif arguments.format == "csv":
         data.write_csv(sys.stdout, findings.cells)
     else:
-        from firstbad.show.table import as_markdown, as_text
+        from firstbad.report.table import as_markdown, as_text
 
         print(as_text(findings) if arguments.format == "text" else as_markdown(findings))
     return 0

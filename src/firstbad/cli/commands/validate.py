@@ -1,11 +1,11 @@
 from argparse import Namespace
 
 from firstbad.cli.output import answer
-from firstbad.compare.validation import problems
-from firstbad.declare.project import Project
-from firstbad.record.cells import Record
-from firstbad.record.store import Damaged, Store, read
-from firstbad.show import escape, words
+from firstbad.config.project import Project
+from firstbad.report import escape, words
+from firstbad.results.cells import Record
+from firstbad.results.store import Damaged, Store, read
+from firstbad.results.validation import problems
 
 
 def main(arguments: Namespace) -> int:

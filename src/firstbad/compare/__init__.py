@@ -1,1 +1,0 @@
-"""What the records mean: changes, known faults and advice."""

@@ -1,0 +1,185 @@
+"""The shape of matrix.toml. docs/matrix.md describes every key."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from firstbad.config import values as v
+from firstbad.config.tables import Table, parse_toml
+from firstbad.errors import did_you_mean
+from firstbad.files import read_text
+from firstbad.model.revisions import NONE, PAIRED, Pins, order, series
+
+PLACEHOLDER = re.compile(r"\{([^{}]*?)(\.series)?\}")
+
+
+class Limits(Table):
+    """What a case may use. The command line overrides the case, which overrides the matrix."""
+
+    timeout: v.Seconds | None = None
+    stall: v.Seconds | None = None
+    memory: v.Size | None = None
+
+
+class Successor(Table):
+    """The name under which some of an axis's releases are published."""
+
+    package: v.Name
+    versions: v.Choices
+
+
+class StandIn(Table):
+    """What is installed in an axis's place on platforms that cannot have the real thing."""
+
+    package: v.Name
+    platforms: v.Platforms
+    without: list[v.Name] = Field(default_factory=list)
+
+
+class Package(Table):
+    """What there is to say about one axis beyond its versions."""
+
+    platforms: v.Platforms | None = None
+    gpu: bool = False
+    load_check: v.PythonSource = ""
+    pairing: dict[v.Release, v.ReleaseOrNone] = Field(default_factory=dict)
+    successors: list[Successor] = Field(default_factory=list)
+    stand_ins: list[StandIn] = Field(default_factory=list)
+    full: v.Condition = "*"
+    near: Annotated[int, Field(ge=0)] | None = None
+
+    def paired_with(self, lead: str) -> str:
+        """Each entry of a pairing holds from its version of the first axis until the next entry."""
+        starts = sorted(self.pairing, key=order)
+        reached = [start for start in starts if order(start) <= order(lead)]
+        return self.pairing[reached[-1] if reached else starts[0]]
+
+    def runs_on(self, platform: str) -> bool:
+        return self.platforms is None or platform in self.platforms
+
+
+class Exclude(Table):
+    when: Annotated[v.Conditions, Field(min_length=1)]
+    reason: str = ""
+
+
+def _template(text: str) -> str:
+    v.requirement(PLACEHOLDER.sub("1.0", text))
+    return text
+
+
+class Extra(Table):
+    """Requirements and variables that only some combinations get."""
+
+    when: v.Conditions
+    with_: Annotated[list[Annotated[str, AfterValidator(_template)]], v.OneOrMore] = Field(
+        default_factory=list
+    )
+    env: v.Variables = Field(default_factory=dict)
+
+    def requirements(self, pins: Pins) -> Iterator[str]:
+        def fill(found: re.Match[str]) -> str:
+            version = pins[v.package_name(found[1])]
+            return series(version) if found[2] else version
+
+        for text in self.with_:
+            if all(pins[v.package_name(name)] != NONE for name, _ in PLACEHOLDER.findall(text)):
+                yield v.requirement(PLACEHOLDER.sub(fill, text))
+
+
+class LinkRule(Table):
+    """A native plugin and the host that loads it, each with the file to start reading from."""
+
+    plugin: v.Name
+    plugin_file: str
+    host: v.Name
+    host_file: str
+    hosts: v.Condition = "*"
+
+
+Axes = Annotated[dict[v.Name, v.AxisValues], Field(min_length=1), v.DistinctNames]
+
+
+class Matrix(Limits):
+    title: str = ""
+    python: v.PythonVersion | None = None
+    axes: Axes
+    packages: Annotated[dict[v.Name, Package], v.DistinctNames] = Field(default_factory=dict)
+    include: list[Axes] = Field(default_factory=list)
+    exclude: list[Exclude] = Field(default_factory=list)
+    extra: list[Extra] = Field(default_factory=list)
+    link: list[LinkRule] = Field(default_factory=list)
+    with_: v.Requirements = Field(default_factory=list)
+    env: v.Variables = Field(default_factory=dict)
+    unset: list[str] = Field(default_factory=list)
+    load_check: v.PythonSource = ""
+    noise: list[v.Pattern] = Field(default_factory=list)
+    target: v.Platform | None = None
+    override_blockers: bool = False
+
+    @property
+    def lead(self) -> str:
+        """The first axis: it dates the other dependencies, and pairings follow it."""
+        return next(iter(self.axes))
+
+    def package(self, axis: str) -> Package:
+        return self.packages.get(axis) or Package()
+
+    def with_target_packages(self, pins: Pins) -> Pins:
+        """The pins, with the paired release of each absent axis that only some platforms run."""
+        return pins | {
+            axis: package.paired_with(pins[self.lead])
+            for axis, package in self.packages.items()
+            if package.platforms and package.pairing and pins[axis] == NONE
+        }
+
+    def aliases(self) -> dict[str, str]:
+        """The axis that each successor and stand-in is installed for."""
+        return {
+            name: axis
+            for axis, package in self.packages.items()
+            for name in [
+                *(successor.package for successor in package.successors),
+                *(stand_in.package for stand_in in package.stand_ins),
+            ]
+        }
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for key, names in self._mentions():
+            for name in names:
+                if name not in self.axes:
+                    hint = did_you_mean(name, self.axes)
+                    raise ValueError(f"{key}: {name!r} is not an axis; {hint}")
+        return self
+
+    def _mentions(self) -> Iterator[tuple[str, Iterable[str]]]:
+        yield "packages", self.packages
+        for n, included in enumerate(self.include):
+            yield f"include[{n}]", included
+        for n, rule in enumerate(self.exclude):
+            yield f"exclude[{n}].when", rule.when
+        for n, extra in enumerate(self.extra):
+            yield f"extra[{n}].when", extra.when
+            found = PLACEHOLDER.findall(" ".join(extra.with_))
+            yield f"extra[{n}].with", [v.package_name(name) for name, _ in found]
+        for n, link in enumerate(self.link):
+            yield f"link[{n}]", [link.plugin, link.host]
+
+    @model_validator(mode="after")
+    def _check_pairings(self) -> Self:
+        if self.package(self.lead).pairing:
+            raise ValueError(f"packages.{self.lead}.pairing: the first axis leads, so has none")
+        for axis in self.axes:
+            package = self.package(axis)
+            uses = any(PAIRED in axes.get(axis, ()) for axes in (self.axes, *self.include))
+            if (uses or package.near is not None) and not package.pairing:
+                raise ValueError(f'packages.{axis}.pairing: required by "paired" and by `near`')
+        return self
+
+
+def load_matrix(path: Path) -> Matrix:
+    return Matrix.check(parse_toml(read_text(path), path), path)

@@ -1,0 +1,151 @@
+"""The kinds of value that users write, each checked and put in one form."""
+
+import re
+from typing import Annotated
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier
+from packaging.utils import InvalidName, canonicalize_name
+from packaging.version import InvalidVersion, Version
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from firstbad.errors import did_you_mean
+from firstbad.model.revisions import LATEST, NONE, PAIRED, specifier
+
+PLATFORMS = ("linux-x86_64", "linux-aarch64", "macos-arm64", "macos-x86_64")
+
+
+def quoted(value: object) -> str:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        raise ValueError(
+            f"expected a version in quotes, found the number {value}: without quotes, TOML reads "
+            '2.10 as 2.1, so write "2.10"'
+        )
+    if isinstance(value, dict):
+        raise ValueError('expected a version in quotes, also where it is the key: "2.10" = "0.6.0"')
+    if not isinstance(value, str):
+        raise ValueError(f"expected a version in quotes, found {value!r}")
+    return value.strip()
+
+
+def version(value: object, words: tuple[str, ...] = ()) -> str:
+    text = quoted(value)
+    if text.lower() in words:
+        return text.lower()
+    try:
+        return str(Version(text))
+    except InvalidVersion:
+        others = "".join(f', or "{word}"' for word in words)
+        raise ValueError(f'expected a version such as "2.9.0"{others}; found {text!r}') from None
+
+
+def axis_value(value: object) -> str:
+    return version(value, (NONE, LATEST, PAIRED))
+
+
+def condition(value: object) -> str:
+    text = quoted(value).lower()
+    try:
+        if text != NONE:
+            specifier(text or "?")
+    except InvalidSpecifier:
+        raise ValueError(
+            f'expected "none", "*", a version or a range such as ">=2.9,<2.12"; found {text!r}'
+        ) from None
+    return text
+
+
+def python_version(value: object) -> str:
+    text = quoted(value)
+    if not re.fullmatch(r"3\.\d+(\.\d+)?", text):
+        raise ValueError(f'expected a Python version such as "3.11", found {text!r}')
+    return text
+
+
+def package_name(text: str) -> str:
+    try:
+        return canonicalize_name(text.strip(), validate=True)
+    except InvalidName:
+        raise ValueError(f"expected a package name, found {text!r}") from None
+
+
+def requirement(text: str) -> str:
+    try:
+        parsed = Requirement(text)
+    except InvalidRequirement:
+        raise ValueError(f'expected a requirement such as "numpy<2", found {text!r}') from None
+    if parsed.url:
+        raise ValueError(
+            f"{parsed.name} is given by address; only releases on an index can be used"
+        )
+    parsed.name = canonicalize_name(parsed.name)
+    return str(parsed)
+
+
+def platform(text: str) -> str:
+    if text not in PLATFORMS:
+        raise ValueError(f"unknown platform {text!r}; {did_you_mean(text, PLATFORMS)}")
+    return text
+
+
+def pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"expected a regular expression: {error}") from None
+    return text
+
+
+def python_source(text: str) -> str:
+    try:
+        compile(text, "load-check", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        raise ValueError(f"expected Python code; line {error.lineno}: {error.msg}") from None
+    return text
+
+
+def size(value: object) -> int:
+    """Bytes, from "500 MB" or "2GiB". A bare number is refused, since its unit is a guess."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) *([kmgt])(i?)b?", str(value).strip().lower())
+    if not found or not float(found[1]):
+        raise ValueError(f'expected a size such as "500 MB" or "2 GB", found {value!r}')
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** ("kmgt".index(found[2]) + 1))
+
+
+def variables(table: dict[str, str]) -> dict[str, str]:
+    for name, value in table.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise ValueError(f"{name!r} cannot be set as an environment variable")
+    return table
+
+
+def _distinct_names(table: object) -> object:
+    if isinstance(table, dict):
+        seen: dict[str, str] = {}
+        for name in table:
+            if (first := seen.setdefault(package_name(name), name)) != name:
+                raise ValueError(f"{first!r} and {name!r} are the same package; keep one")
+    return table
+
+
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+DistinctNames = BeforeValidator(_distinct_names)
+
+Name = Annotated[str, AfterValidator(package_name)]
+Release = Annotated[str, BeforeValidator(version)]
+ReleaseOrNone = Annotated[str, BeforeValidator(lambda value: version(value, (NONE,)))]
+AxisValues = Annotated[
+    list[Annotated[str, BeforeValidator(axis_value)]], Field(min_length=1), OneOrMore
+]
+Condition = Annotated[str, BeforeValidator(condition)]
+Choices = Annotated[list[Condition], Field(min_length=1), OneOrMore]
+Conditions = Annotated[dict[Name, Choices], DistinctNames]
+PythonVersion = Annotated[str, BeforeValidator(python_version)]
+PythonSource = Annotated[str, AfterValidator(python_source)]
+Requirements = Annotated[list[Annotated[str, AfterValidator(requirement)]], OneOrMore]
+Platform = Annotated[str, AfterValidator(platform)]
+Platforms = Annotated[list[Platform], OneOrMore]
+Pattern = Annotated[str, AfterValidator(pattern)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Size = Annotated[int, BeforeValidator(size)]
+Variables = Annotated[dict[str, str], AfterValidator(variables)]

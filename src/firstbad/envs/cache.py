@@ -1,0 +1,185 @@
+"""The cache: private to a machine, shared between processes, and kept to a budget."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock, Timeout
+
+from firstbad.config import values
+from firstbad.envs.request import Resolution
+from firstbad.envs.uv import Uv
+from firstbad.errors import HarnessError, UsageError
+from firstbad.files import write_atomically
+
+DEFAULT_BUDGET = "8 GB"
+UNPACKED = 5  # An installed wheel, with its bytecode, is up to this many times its download.
+SPARE = 20_000_000
+PARTS = ("wheels", "bytecode", "environments", "symbols", "releases", "resolutions", "verdicts")
+
+
+class Cache:
+    def __init__(self) -> None:
+        chosen = os.environ.get("FIRSTBAD_CACHE_DIR") or platformdirs.user_cache_dir("firstbad")
+        self.root = Path(chosen).expanduser().resolve()
+        users_wheels = os.environ.get("UV_CACHE_DIR")
+        self.owns_wheels = not users_wheels
+        self.wheels = Path(users_wheels or self.root / "wheels").expanduser().resolve()
+        self.bytecode = self.root / "bytecode"
+        self._environments = self.root / "environments"
+        # One file for each release that has been downloaded, holding its unpacked size.
+        self._ledger = self.root / "ledger"
+        try:
+            self.budget = values.size(os.environ.get("FIRSTBAD_CACHE_BUDGET") or DEFAULT_BUDGET)
+        except ValueError as error:
+            raise UsageError(f"FIRSTBAD_CACHE_BUDGET: {error}") from None
+        self._lock = threading.Lock()
+        self._workspace: tuple[Path, FileLock] | None = None
+        self._removals: list[subprocess.Popen[bytes]] = []
+        self._blank_lock = threading.Lock()
+        self._blanks: dict[Path, Path] = {}
+        self._has_grown = False
+
+    def new_folder(self) -> Path:
+        """A folder that goes when this process ends or, if it is killed, when the next starts."""
+        with self._lock:
+            if self._workspace is None:
+                self._environments.mkdir(parents=True, exist_ok=True)
+                with FileLock(self.root / "sweep.lock"):
+                    self._sweep()
+                    folder = Path(tempfile.mkdtemp(prefix="run-", dir=self._environments))
+                    claim = FileLock(folder / "lock", thread_local=False)
+                    claim.acquire()
+                self._workspace = folder, claim
+            return Path(tempfile.mkdtemp(prefix="", dir=self._workspace[0]))
+
+    def blank_environment(self, python: Path, uv: Uv) -> Path:
+        """An empty, relocatable environment, which the real ones start as copies of."""
+        with self._blank_lock:
+            if python not in self._blanks:
+                folder = self.new_folder()
+                uv.run("venv", "-q", "--no-project", "--relocatable", "--python", python, folder)
+                self._blanks[python] = folder
+            return self._blanks[python]
+
+    def make_room(self, resolution: Resolution, uv: Uv) -> None:
+        """Before an install: keep to the budget, and stop if the disk cannot take it."""
+        new = {
+            f"{name}=={version}": resolution.sizes.get(name, 0) * UNPACKED
+            for name, version in resolution.pins.items()
+            if not (self._ledger / f"{name}=={version}").exists()
+        }
+        incoming = sum(new.values())
+        if new and self._weights().total() + incoming > self.budget / 2:
+            self._evict(disk_usage(self.root) + incoming - self.budget, uv)
+        if (lacking := incoming + SPARE - self._free()) > 0:
+            self._evict(lacking, uv)
+            self.require_space(incoming)
+        self._has_grown |= bool(new)
+
+    def note_installed(self, sizes: Mapping[str, int]) -> None:
+        for pin, size in sizes.items():
+            if not (self._ledger / pin).exists():
+                write_atomically(self._ledger / pin, str(size))
+
+    def require_space(self, needed: int) -> None:
+        if (free := self._free()) < needed + SPARE:
+            raise HarnessError(
+                f"too little disk space: an install may need {(needed + SPARE) / 1e6:,.0f} MB "
+                f"and {free / 1e6:,.0f} MB are free at {self.root}; free some, or move "
+                "FIRSTBAD_CACHE_DIR"
+            )
+
+    def trim(self, uv: Uv) -> None:
+        if self._has_grown:
+            self._evict(disk_usage(self.root) - self.budget, uv)
+
+    def discard(self, folder: Path) -> None:
+        """In the background: a large environment takes seconds to delete."""
+        removal = subprocess.Popen(["rm", "-rf", "--", folder], stderr=subprocess.DEVNULL)
+        with self._lock:
+            self._removals = [*(p for p in self._removals if p.poll() is None), removal]
+
+    def close(self, patience: float | None = None) -> None:
+        """What cannot be deleted within `patience` seconds is left for the next process."""
+        if self._workspace is None:
+            return
+        folder, claim = self._workspace
+        self.discard(folder)
+        for removal in reversed(self._removals):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                removal.wait(patience)
+            removal.kill()
+            patience = patience and 0.01
+        if patience is None:
+            shutil.rmtree(folder, ignore_errors=True)
+        claim.release()
+        self._workspace, self._blanks = None, {}
+
+    def sizes(self) -> dict[str, int]:
+        seen: set[int] = set()
+        return {part: disk_usage(self.root / part, seen) for part in PARTS}
+
+    def clear(self, uv: Uv) -> None:
+        """Everything but the environments that a running firstbad is using."""
+        if not self.root.exists():
+            return
+        if self.owns_wheels and self.wheels.exists():
+            uv.run("cache", "clean")
+        with FileLock(self.root / "sweep.lock"):
+            self._sweep()
+        for part in {*PARTS, "ledger"} - {"wheels", "environments"}:
+            shutil.rmtree(self.root / part, ignore_errors=True)
+
+    def _free(self) -> int:
+        for folder in (self.root, self.wheels):
+            folder.mkdir(parents=True, exist_ok=True)
+        return min(shutil.disk_usage(folder).free for folder in (self.root, self.wheels))
+
+    def _sweep(self) -> None:
+        for folder in self._environments.glob("run-*"):
+            with contextlib.suppress(Timeout, OSError), FileLock(folder / "lock", timeout=0):
+                shutil.rmtree(folder)
+
+    def _weights(self) -> Counter[str]:
+        weights: Counter[str] = Counter()
+        for entry in self._ledger.glob("*==*"):
+            with contextlib.suppress(OSError, ValueError):
+                weights[entry.name.partition("==")[0]] += int(entry.read_text())
+        return weights
+
+    def _evict(self, excess: int, uv: Uv) -> None:
+        """Largest package first, with all its versions: uv can remove nothing finer."""
+        victims = []
+        for name, weight in self._weights().most_common():
+            if excess > 0:
+                victims.append(name)
+                excess -= weight
+        if self.owns_wheels and (victims or excess > 0):
+            uv.run("cache", "clean", *([] if excess > 0 else victims))
+        for name in victims:
+            for entry in self._ledger.glob(f"{name}==*"):
+                entry.unlink(missing_ok=True)
+            for folder in self.bytecode.glob(f"*/{name}==*"):
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def disk_usage(folder: Path | str, seen: set[int] | None = None) -> int:
+    """Bytes on disk, counting each hard-linked file once."""
+    seen = set() if seen is None else seen
+    total = 0
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.inode() not in seen:
+                seen.add(entry.inode())
+                total += entry.stat(follow_symlinks=False).st_blocks * 512
+                if entry.is_dir(follow_symlinks=False):
+                    total += disk_usage(entry.path, seen)
+    return total

@@ -1,0 +1,21 @@
+"""Everything that decides what an environment is, before anything is resolved."""
+
+from dataclasses import dataclass, field
+
+from firstbad.envs.request import Request
+from firstbad.model.revisions import Pins
+from firstbad.results.cells import Verdict
+from firstbad.runner.outcome import Surroundings
+from firstbad.sources.releases import Target
+
+
+@dataclass(frozen=True)
+class Recipe:
+    pins: Pins  # what the environment is known by, under the axes' names
+    target: Target
+    request: Request
+    surroundings: Surroundings = field(default_factory=Surroundings)
+    load_check: str = ""
+    installed_as: dict[str, str] = field(default_factory=dict)
+    stand_in: bool = False
+    obstacle: tuple[Verdict, str] | None = None  # known without trying

@@ -1,0 +1,104 @@
+"""`matrix --scheduler`: the same units of work, handed to Dask. All scheduling is Dask's."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+from firstbad import __version__
+from firstbad.config.matrix import Matrix
+from firstbad.envs.planner import Planner
+from firstbad.errors import HarnessError, UsageError
+from firstbad.files import digest
+from firstbad.matrix.units import LocalRunner, OnRecord, Unit
+from firstbad.results.cells import Record
+from firstbad.results.facts import HostLinks
+from firstbad.sources.releases import Target
+from firstbad.testing.context import Lab
+
+try:
+    import distributed
+except ImportError:
+    raise HarnessError('--scheduler needs Dask: `pip install ".[dask]"` in a clone') from None
+
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 120
+
+
+class ClusterRunner:
+    def __init__(self, address: str, planner: Planner, *, rerun: bool) -> None:
+        self._planner = planner
+        try:
+            self._client = distributed.Client(
+                address, timeout=CONNECT_SECONDS, set_as_default=False
+            )
+        except ValueError as error:
+            raise UsageError(
+                f"--scheduler: expected an address like tcp://HOST:8786: {error}"
+            ) from None
+        except (OSError, RuntimeError):
+            raise HarnessError(
+                f"no Dask scheduler answers at {address}; start one with `dask scheduler`"
+            ) from None
+        self._run = (str(self._client.id), rerun)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def run(self, units: Sequence[Unit], on_record: OnRecord) -> None:
+        planner = self._planner
+        try:
+            self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
+            # Bound to one object, which Dask passes through without looking inside.
+            tasks = [_Task(planner, unit, self._run) for unit in units]
+            futures = [self._client.submit(task.judge, pure=False) for task in tasks]
+            # A unit's records arrive whole or not at all, so one that Dask retries is not doubled.
+            for future in distributed.as_completed(futures, loop=self._client.loop):
+                for text in future.result():
+                    on_record(Record.model_validate_json(text))
+        except (distributed.KilledWorker, distributed.CancelledError, TimeoutError) as error:
+            raise HarnessError(
+                f"the cluster could not finish ({error}); check its workers, then run it again"
+            ) from None
+
+
+class _Task:
+    def __init__(self, planner: Planner, unit: Unit, run: tuple[str, bool]) -> None:
+        self.matrix: Matrix | None = planner.matrix
+        self.links: list[HostLinks] = [
+            host for host in planner.links if host.links[0].pins.items() & unit.pins.items()
+        ]
+        self.target: Target = planner.target
+        self.unit, self.run, self.version = unit, run, __version__
+
+    def judge(self) -> list[str]:
+        """Runs on a worker, which plans for its own platform and keeps its own cache."""
+        if self.version != __version__:
+            raise HarnessError(f"a worker has firstbad {__version__}; install {self.version} there")
+        lab = _worker_lab(*self.run)
+        target = replace(self.target, platform=lab.machine.platform)
+        records: list[Record] = []
+        planner = Planner(self.matrix, lab.index, target, self.links)
+        LocalRunner(lab, planner).run_unit(self.unit, records.append)
+        name = str(distributed.get_worker().name)
+        worker = digest(name)[:8] if "://" in name else name  # By default it is the address.
+        return [r.model_copy(update={"worker": worker}).model_dump_json() for r in records]
+
+
+_labs: dict[str, Lab] = {}
+_lock = threading.Lock()
+
+
+def _worker_lab(client: str, rerun: bool) -> Lab:
+    """All of a run's tasks on a worker share one lab, and so its limits on cores and the GPU."""
+    with _lock:
+        if client not in _labs:
+            for other in [name for name, lab in _labs.items() if lab.wardens.closed]:
+                _labs.pop(other).cache.close()
+            for lab in _labs.values():
+                lab.wardens.dismiss_idle()
+            _labs[client] = Lab(lambda _: None, rerun=rerun)
+        return _labs[client]

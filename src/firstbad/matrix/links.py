@@ -1,0 +1,79 @@
+"""`firstbad links`: each release of a plugin against each release of its host, from the wheels."""
+
+import contextlib
+import shutil
+from collections.abc import Iterator
+
+from firstbad.config.matrix import LinkRule, Matrix
+from firstbad.envs.cache import UNPACKED
+from firstbad.envs.catalog import Catalog
+from firstbad.envs.interpreter import RUNNING
+from firstbad.errors import HarnessError, UsageError
+from firstbad.files import slug, write_atomically
+from firstbad.linkcheck.loader import missing
+from firstbad.linkcheck.symbols import WheelSymbols
+from firstbad.model.revisions import satisfies
+from firstbad.results.facts import HostLinks, Link
+from firstbad.sources import remote
+from firstbad.sources.releases import File, Release, Target
+from firstbad.testing.context import Lab
+
+
+def check_links(matrix: Matrix, lab: Lab) -> Iterator[HostLinks]:
+    """One host at a time, since a host's symbols are large and the plugins' are small."""
+    if not matrix.link:
+        raise UsageError("matrix.toml: link: expected a [[link]] table with a plugin and its host")
+    target = Target(matrix.python or RUNNING, "macos-arm64", foreign=True)
+    catalog = Catalog(lab.index, matrix)
+
+    def read(name: str, entry: str, wanted: str = "*") -> Iterator[tuple[str, WheelSymbols]]:
+        releases = [r for r in catalog.releases(name) if satisfies(r.version, wanted)]
+        for n, release in enumerate(releases, start=1):
+            wheels = release.wheels(target)
+            lack = "" if wheels else f": left out, with no wheel for Python {target.python}"
+            lab.say(f"[{n}/{len(releases)}] {release.package} {release.version}{lack}")
+            if wheels:
+                yield release.version, _symbols(lab, release, wheels[0], entry)
+
+    for rule in matrix.link:
+        plugins = dict(read(rule.plugin, rule.plugin_file))
+        for version, host in read(rule.host, rule.host_file, rule.hosts) if plugins else ():
+            links = [
+                _link(rule, version, v, missing(plugin, host)) for v, plugin in plugins.items()
+            ]
+            yield HostLinks(platform=target.platform, links=links)
+
+
+def _link(rule: LinkRule, host: str, plugin: str, lacking: list[str]) -> Link:
+    return Link(
+        pins={rule.host: host, rule.plugin: plugin},
+        loads=not lacking,
+        missing=lacking[0] if lacking else None,
+        missing_count=len(lacking),
+    )
+
+
+def _symbols(lab: Lab, release: Release, wheel: File, entry: str) -> WheelSymbols:
+    """Each wheel is downloaded and read once; only its symbols are kept."""
+    name = slug(wheel.name, entry, lab.index.sources.fingerprint)
+    kept = lab.cache.root / "symbols" / f"{name}.json"
+    with contextlib.suppress(OSError, ValueError):
+        return WheelSymbols.model_validate_json(kept.read_bytes())
+    try:
+        from firstbad.linkcheck.macho import read_wheel
+    except ImportError:
+        raise HarnessError(
+            'reading wheels needs LIEF: use `nox -s links`, or `pip install ".[links]"` in a clone'
+        ) from None
+    lab.cache.require_space(wheel.size * UNPACKED)
+    scratch = lab.cache.new_folder()
+    try:
+        remote.download(lab.index.sources, release.package, wheel.name, scratch / "download.whl")
+        symbols = read_wheel(scratch / "download.whl", entry, scratch)
+    except ValueError as error:
+        problem = str(error).removeprefix("download.whl: ")
+        raise UsageError(f"matrix.toml: link: {wheel.name}: {problem}") from None
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    write_atomically(kept, symbols.model_dump_json())
+    return symbols

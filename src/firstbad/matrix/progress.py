@@ -1,0 +1,61 @@
+"""A line for each cell as it ends, with an estimate of the time left."""
+
+import threading
+import time
+from collections.abc import Iterable, Mapping
+from typing import Self
+
+from firstbad.model.revisions import label
+from firstbad.results.cells import Record
+from firstbad.testing.context import Say
+
+HEARTBEAT = 15
+TYPICAL_SECONDS = 2.0
+
+
+class Progress:
+    def __init__(
+        self, say: Say, cases: Iterable[str], usual: Mapping[str, float], jobs: int
+    ) -> None:
+        """`cases` has an entry for each cell to run; `usual` is how long a case took before."""
+        self._say, self._usual, self._jobs = say, usual, jobs
+        costs = [self._cost(case) for case in cases]
+        self._total, self._work = len(costs), sum(costs)
+        self._done, self._work_done = 0, 0.0
+        self._start = self._last_line = time.monotonic()
+        self._finished = threading.Event()
+
+    def __enter__(self) -> Self:
+        if self._total:
+            self._line(f"running {self._jobs} at once")
+            threading.Thread(target=self._beat, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._finished.set()
+
+    def add(self, record: Record) -> None:
+        if record.cached or record.evidence != "measured":
+            return
+        self._done += 1
+        self._work_done += self._cost(record.case)
+        self._line(f"{label(record.pins)}  {record.case}: {record.word} ({record.duration:.1f} s)")
+
+    def _cost(self, case: str) -> float:
+        return max(0.1, self._usual.get(case, TYPICAL_SECONDS))
+
+    def _beat(self) -> None:
+        while not self._finished.wait(1):
+            if time.monotonic() - self._last_line > HEARTBEAT:
+                self._line("still working")
+
+    def _line(self, text: str) -> None:
+        self._last_line = time.monotonic()
+        # Start from the recorded durations, and lean on this run's pace as it becomes known.
+        prior = self._work / 10
+        pace = (self._last_line - self._start + 1.5 * prior / self._jobs) / (
+            self._work_done + prior or 1
+        )
+        left = max(0.0, self._work - self._work_done) * pace
+        estimate = f"{left / 60:.0f} min" if left > 90 else f"{left:.0f} s"
+        self._say(f"[{self._done}/{max(self._done, self._total)}, about {estimate} left] {text}")

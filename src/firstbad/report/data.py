@@ -1,0 +1,43 @@
+"""The table as JSON and CSV, written a cell at a time so that a large one needs little memory."""
+
+import csv
+import json
+from collections.abc import Iterable, Mapping
+from typing import TextIO
+
+from pydantic import BaseModel
+
+from firstbad.report import escape, words
+from firstbad.results.cells import Cell
+
+CSV_FIELDS = ("verdict", "evidence", "signature", "reason", "failures", "runs", "outdated", "short")
+
+
+def write_json(out: TextIO, lists: Mapping[str, Iterable[BaseModel]], **scalars: object) -> None:
+    out.write(json.dumps(scalars)[:-1])
+    for n, (key, items) in enumerate(lists.items()):
+        out.write(f'{", " if n or scalars else ""}"{key}": [')
+        for m, item in enumerate(items):
+            out.write(("," if m else "") + "\n" + json.dumps(item.model_dump(mode="json")))
+        out.write("]")
+    out.write("}\n")
+
+
+def write_csv(out: TextIO, cells: list[Cell]) -> None:
+    axes = list(dict.fromkeys(axis for cell in cells for axis in cell.pins))
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(
+        ["case", *axes, *CSV_FIELDS, "stand_in", "platform", "machine", "python", "date"]
+    )
+    for cell in cells:
+        row = [
+            cell.case,
+            *(cell.pins.get(axis, "") for axis in axes),
+            *(str(getattr(cell, name)) for name in CSV_FIELDS),
+            words.stand_ins(cell.installed_as) if cell.stand_in else "",
+            cell.platform,
+            cell.machine.title,
+            cell.python,
+            cell.date,
+        ]
+        writer.writerow(map(escape.spreadsheet, row))

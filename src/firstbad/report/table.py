@@ -1,0 +1,172 @@
+"""The table of verdicts, with the changes above it, as text and as Markdown."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+from tabulate import tabulate
+
+from firstbad.report import escape, words
+from firstbad.results.cells import JUDGED, Cell
+from firstbad.results.facts import Change
+from firstbad.results.findings import Findings
+
+NO_RESULTS = "No results yet. Run `firstbad matrix` to measure some."
+LONGEST_NAME = 40
+LEGEND = {
+    "wrong": "wrong: wrong result",
+    "(inferred)": "(inferred): not run; it lies between cells that agree",
+    "(static)": "(static): read from the wheels",
+    "(old)": "(old): from an older text of the case",
+    "(short)": "(short): run below its full size",
+}
+
+
+@dataclass
+class Section:
+    """One kind of machine, one Python, one set of axes."""
+
+    cells: list[Cell]
+    changes: list[Change]
+
+    @property
+    def title(self) -> str:
+        return f"{self.cells[0].machine.title}, Python {self.cells[0].setting[1]}"
+
+    @property
+    def axes(self) -> list[str]:
+        return list(self.cells[0].pins)
+
+    def frame(self) -> pd.DataFrame:
+        """Environments by cases. One in which nothing could be tried gets a note, not a row."""
+        rows: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+        for cell in self.cells:
+            if not _is_out_of_reach(cell):
+                rows[tuple(cell.pins.values())][cell.case] = _mark(cell)
+        frame = pd.DataFrame(list(rows.values()), index=pd.Index(list(rows), tupleize_cols=False))
+        return frame.reindex(columns=sorted(frame.columns)).fillna("-")
+
+    @cached_property
+    def stand_in_note(self) -> str:
+        names = {k: v for cell in self.cells if cell.stand_in for k, v in cell.installed_as.items()}
+        return f"{words.stand_ins(names)}, so these verdicts are the stand-in's." if names else ""
+
+    def notes(self) -> Iterator[str]:
+        yield from filter(None, [self.stand_in_note])
+        successors = {pair for c in self.cells if not c.stand_in for pair in c.installed_as.items()}
+        for axis, real in sorted(successors):
+            yield f"Later releases of {axis} are installed under their name {real}."
+        unjudged = {
+            (cell.verdict, cell.reason, tuple(cell.pins.values()))
+            for cell in self.cells
+            if cell.verdict not in JUDGED
+        }
+        reasons = Counter((verdict, reason) for verdict, reason, _ in unjudged)
+        for (verdict, reason), count in sorted(reasons.items(), key=lambda r: (-r[1], r[0]))[:8]:
+            yield f"{verdict} in {words.counted(count, 'environment')}: {reason[:240]}"
+
+
+def sections(findings: Findings) -> list[Section]:
+    groups: dict[tuple[tuple[str, str], tuple[str, ...]], list[Cell]] = defaultdict(list)
+    for cell in findings.cells:
+        groups[cell.setting, tuple(cell.pins)].append(cell)
+    return [
+        Section(
+            cells,
+            [c for c in findings.changes if (c.machine, c.python) == key and c.package in axes],
+        )
+        for (key, axes), cells in groups.items()
+    ]
+
+
+def as_text(findings: Findings) -> str:
+    parts = []
+    for section in sections(findings):
+        lines = [words.wrapped(section.title), "", "Changes" if section.changes else "No changes."]
+        for change in section.changes:
+            lines.append(words.wrapped(f"{change.case}: {words.headline(change)}", "  ", "      "))
+            details = [change.signature, *words.qualifiers(change)]
+            lines += [words.wrapped(detail, "      ", "        ") for detail in details]
+        tables = list(_fitted(section))
+        notes = [*_legend("\n".join(tables)), *section.notes()]
+        parts += ["\n".join(lines), *tables, "\n".join(words.wrapped(n, "", "  ") for n in notes)]
+    return "\n\n".join(filter(None, parts)) or NO_RESULTS
+
+
+def as_markdown(findings: Findings) -> str:
+    parts = []
+    for section in sections(findings):
+        parts.append(f"**{escape.markdown(section.title)}**")
+        changes = [
+            f"{change.case}: {'; '.join([words.headline(change), *words.qualifiers(change)])}"
+            for change in section.changes
+        ]
+        bullets = (f"- {escape.markdown(text.replace('->', '→'))}" for text in changes)
+        parts.append("\n".join(bullets) or "No changes.")
+        frame = section.frame()
+        is_tall = len(frame) > len(frame.columns) or len(frame.columns) <= 6
+        layout = _environments_down if is_tall else _cases_down
+        table = layout(frame, section.axes, escape.markdown, "github") if len(frame) else ""
+        parts += [table, *map(escape.markdown, [*_legend(table), *section.notes()])]
+    return "\n\n".join(filter(None, parts)) or NO_RESULTS
+
+
+def _fitted(section: Section) -> Iterator[str]:
+    """The first layout that fits the terminal, or else several tables that do."""
+    frame = section.frame()
+    if frame.empty:
+        return
+
+    def name(text: str) -> str:
+        text = escape.one_line(text)
+        return text if len(text) <= LONGEST_NAME else f"{text[: LONGEST_NAME - 12]}...{text[-9:]}"
+
+    def fits(table: str) -> bool:
+        return max(map(len, table.split("\n"))) <= words.WIDTH
+
+    brief = frame.map(lambda mark: str(mark).replace("wrong result", "wrong"))
+    for candidate in (frame, brief):
+        for layout in (_environments_down, _cases_down):
+            is_hopeless = len(candidate.columns if layout is _environments_down else candidate) > 20
+            if not is_hopeless and fits(table := layout(candidate, section.axes, name, "simple")):
+                yield table
+                return
+    widest = max(len(name(text)) for text in [*frame.columns, *section.axes])
+    marks = {*map(str, brief.to_numpy().ravel()), *(name(v) for pins in frame.index for v in pins)}
+    per_table = max(1, (words.WIDTH - widest - 2) // (max(map(len, marks)) + 4))
+    per_table = math.ceil(len(frame) / math.ceil(len(frame) / per_table))
+    for start in range(0, len(frame), per_table):
+        yield _cases_down(brief.iloc[start : start + per_table], section.axes, name, "simple")
+
+
+Clean = Callable[[str], str]
+
+
+def _environments_down(frame: pd.DataFrame, axes: Sequence[str], clean: Clean, style: str) -> str:
+    rows = [[*map(clean, pins), *marks] for pins, *marks in frame.itertuples(name=None)]
+    return tabulate(rows, [*map(clean, [*axes, *frame.columns])], style, disable_numparse=True)
+
+
+def _cases_down(frame: pd.DataFrame, axes: Sequence[str], clean: Clean, style: str) -> str:
+    rows = [[clean(case), *marks] for case, *marks in frame.T.itertuples(name=None)]
+    joint = "\n" if style == "simple" else " / "
+    headers = [joint.join(map(clean, lines)) for lines in (axes, *frame.index)]
+    return tabulate(rows, headers, style, disable_numparse=True)
+
+
+def _is_out_of_reach(cell: Cell) -> bool:
+    return cell.verdict == "not-run" and cell.evidence == "static"
+
+
+def _mark(cell: Cell) -> str:
+    marks = [cell.evidence] * (cell.evidence != "measured") + ["old"] * cell.outdated
+    marks += ["short"] * (cell.short and cell.is_judged and not cell.stand_in)
+    return cell.word + "".join(f" ({mark})" for mark in marks)
+
+
+def _legend(table: str) -> list[str]:
+    table = table.replace("wrong result", "")
+    return [meaning for mark, meaning in LEGEND.items() if f" {mark}" in table]

@@ -1,0 +1,70 @@
+"""Sentences that the terminal, Markdown and the site all use."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+
+from firstbad.config.case import Report
+from firstbad.report.escape import one_line
+from firstbad.results.cells import verdict_word
+from firstbad.results.facts import Change, Span
+
+WIDTH = 100
+
+
+def wrapped(text: str, indent: str = "", hanging: str | None = None) -> str:
+    return textwrap.fill(
+        one_line(text),
+        WIDTH,
+        initial_indent=indent,
+        subsequent_indent=indent if hanging is None else hanging,
+        break_on_hyphens=False,
+    )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(versions: Sequence[str]) -> str:
+    if len(versions) <= 6:
+        return ", ".join(versions)
+    return f"{len(versions)} releases from {versions[0]} to {versions[-1]}"
+
+
+def spans(packages: Mapping[str, Span]) -> str:
+    return ", ".join(f"{name} {before} -> {after}" for name, (before, after) in packages.items())
+
+
+def stand_ins(installed_as: Mapping[str, str]) -> str:
+    return ", ".join(f"{real} stands in for {axis}" for axis, real in installed_as.items())
+
+
+def headline(change: Change) -> str:
+    moved = spans({change.package: (change.before, change.after)})
+    return f"{change.kind} in {moved} ({change.verdicts[0]} -> {change.verdicts[1]})"
+
+
+def qualifiers(change: Change) -> list[str]:
+    """All that a reader must know before trusting the headline."""
+    only_with = " and ".join(f"{axis} {some(vs)}" for axis, vs in change.only_with.items())
+    phrases = {
+        f"together with {spans(change.together)}, with no mixture judged": change.together,
+        f"traced to {spans(change.cause)}": change.cause,
+        f"seen only with {only_with}": only_with,
+        f"untested between: {some(change.untested)}": change.untested,
+        "intermittent: confirm it with bisect": change.intermittent,
+    }
+    return [phrase for phrase, applies in phrases.items() if applies]
+
+
+def reported_versions(report: Report) -> str:
+    named = [
+        name if version == "*" else f"{name} {version}" for name, version in report.pins.items()
+    ]
+    return ", ".join(named) or "versions not given"
+
+
+def report_line(report: Report) -> str:
+    verdict = verdict_word(report.verdict)
+    where = "; ".join(filter(None, [reported_versions(report), report.machine or report.platform]))
+    return " ".join(filter(None, [f"{verdict} on {where}.", report.symptom, f"({report.source})"]))

@@ -1,0 +1,174 @@
+"""The known faults of a combination, and which combination to use."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from firstbad.config.case import Report
+from firstbad.model.revisions import NONE, Pins, order, pins_order, satisfies
+from firstbad.results.cells import verdict_word
+from firstbad.results.summary import Candidate, Row, Summary
+
+Basis = Literal["measured", "stand-in", "virtual GPU", "CPU only", "static", "inferred", "reported"]
+LOADING = "(loading)"
+
+
+@dataclass(frozen=True)
+class Fault:
+    case: str
+    verdict: str
+    detail: str
+    basis: Basis
+    where: str
+
+
+@dataclass
+class Assessment:
+    pins: Pins
+    faults: list[Fault] = field(default_factory=list)
+    measured: set[str] = field(default_factory=set)  # cases run on the real thing
+    controlled: set[str] = field(default_factory=set)  # cases run only on something like it
+    unknown: set[str] = field(default_factory=set)
+    links: bool | None = None
+
+    @property
+    def failing(self) -> set[str]:
+        return {fault.case for fault in self.faults}
+
+
+def applies(report: Report, pins: Pins) -> bool:
+    """A report that names no version applies to none."""
+    names_a_version = any(version not in ("*", NONE) for version in report.pins.values())
+    return names_a_version and all(satisfies(pins.get(n, NONE), v) for n, v in report.pins.items())
+
+
+class Adviser:
+    def __init__(self, summary: Summary) -> None:
+        self.summary = summary
+        self._rows: dict[object, list[Row]] = defaultdict(list)
+        for row in summary.rows:
+            self._rows[pins_order(row.pins)].append(row)
+
+    def assess(self, pins: Pins, *, on_target: bool = True) -> Assessment:
+        result = Assessment(pins)
+        for link in self.summary.links:
+            if link.is_about(pins):
+                result.links = link.loads
+                if not link.loads:
+                    detail = f"{list(link.pins)[1]} needs {link.missing}"
+                    result.faults.append(Fault(LOADING, "no-load", detail, "static", "the wheels"))
+        for row, basis in self._evidence(pins, on_target):
+            self._weigh(result, row, basis)
+        if not (result.measured or result.controlled or result.faults):
+            result.faults += self._common_faults(pins)
+        for case, reports in self.summary.reports.items():
+            for report in reports:
+                is_open = case not in result.measured and (on_target or not report.platform)
+                if is_open and report.verdict != "pass" and applies(report, pins):
+                    verdict = verdict_word(report.verdict)
+                    result.faults.append(
+                        Fault(case, verdict, report.symptom, "reported", report.source)
+                    )
+        result.unknown = set(self.summary.reports) - result.measured - result.controlled
+        return result
+
+    def best(self, *, gpu: bool) -> Assessment | None:
+        """The newest with the fewest faults. A case that was never judged counts as one."""
+        assessed = [self.assess(c.pins) for c in self._candidates() if self._has_gpu(c.pins) == gpu]
+        usable = [a for a in assessed if LOADING not in a.failing and (a.measured or a.controlled)]
+        return max(
+            usable, key=lambda a: (-len(a.failing | a.unknown), pins_order(a.pins)), default=None
+        )
+
+    def nearest(self, mine: Assessment, *, on_target: bool = True) -> Assessment | None:
+        """The closest combination that leaves the most of these faults behind."""
+        ranks = {
+            axis: sorted(
+                {order(p[axis]) for p in [mine.pins, *(c.pins for c in self._candidates())]}
+            )
+            for axis, version in mine.pins.items()
+            if version != NONE
+        }
+
+        def cost(other: Assessment) -> tuple[int, bool, int, int, int]:
+            distance = sum(
+                abs(ranked.index(order(other.pins[axis])) - ranked.index(order(mine.pins[axis])))
+                for axis, ranked in ranks.items()
+            )
+            kept = mine.failing & (other.failing | other.unknown)
+            switches = self._has_gpu(other.pins) != self._has_gpu(mine.pins)
+            # Where no combination is free of them, a sound one beats a near one.
+            doubts = len(other.failing | other.unknown)
+            return len(kept), switches, doubts if kept else 0, distance, doubts
+
+        others = [self.assess(c.pins, on_target=on_target) for c in reversed(self._candidates())]
+        others = [o for o in others if LOADING not in o.failing and (o.measured or o.controlled)]
+        found = min(others, key=cost, default=None)
+        return found if found and cost(found)[0] < len(mine.failing) else None
+
+    def requirements(self, pins: Pins) -> list[str]:
+        return [f"{self.installed_name(pins, a)}=={v}" for a, v in pins.items() if v != NONE]
+
+    def installed_name(self, pins: Pins, axis: str) -> str:
+        return self.candidate(pins).installed_as.get(axis, axis)
+
+    def candidate(self, pins: Pins) -> Candidate:
+        return next(c for c in self.summary.candidates if c.pins == pins)
+
+    def _candidates(self) -> list[Candidate]:
+        return sorted(self.summary.candidates, key=lambda candidate: pins_order(candidate.pins))
+
+    def _has_gpu(self, pins: Pins) -> bool:
+        return any(pins[axis] != NONE for axis in self.summary.gpu_axes)
+
+    def _evidence(self, pins: Pins, on_target: bool) -> Iterator[tuple[Row, Basis]]:
+        """The real thing first, then whatever resembles it."""
+        exact = self._rows.get(pins_order(pins), [])
+        real = [row for row in exact if row.stand_in != on_target and not row.virtual_gpu]
+        yield from ((row, "measured") for row in real)
+        cpu = pins | dict.fromkeys(self.summary.gpu_axes, NONE)
+        for row in [*exact, *(self._rows.get(pins_order(cpu), []) if cpu != pins else [])]:
+            if row not in real:
+                yield (
+                    row,
+                    "stand-in"
+                    if row.stand_in
+                    else "virtual GPU"
+                    if row.virtual_gpu
+                    else "CPU only",
+                )
+
+    def _weigh(self, result: Assessment, row: Row, basis: Basis) -> None:
+        if row.unusable:
+            result.faults.append(Fault(LOADING, *row.unusable, basis, row.machine))
+        for case, failure in row.failed.items():
+            if basis == "measured" or case not in result.measured:
+                result.faults.append(Fault(case, *failure, basis, row.machine))
+        if basis == "measured":
+            result.measured |= {*row.passed, *row.failed}
+        else:
+            result.controlled |= {*row.passed, *row.failed} - result.measured
+
+    def _common_faults(self, pins: Pins) -> list[Fault]:
+        """For someone who lacks an axis: what fails whichever version of it was added."""
+        absent = [a for a, v in pins.items() if v == NONE and a not in self.summary.gpu_axes]
+        rows = [
+            row
+            for row in self.summary.rows
+            if not row.unusable
+            and all(
+                axis in absent
+                or order(row.pins[axis]) == order(version)
+                or (axis in self.summary.gpu_axes and row.pins[axis] == NONE)
+                for axis, version in pins.items()
+            )
+        ]
+        if not rows or self.summary.axes[0] in absent:
+            return []
+        where = f"measured only with {', '.join(absent)} installed, on {rows[-1].machine}"
+        return [
+            Fault(case, *failure, "inferred", where)
+            for case, failure in rows[-1].failed.items()
+            if all(case not in row.passed for row in rows)
+        ]

@@ -1,0 +1,80 @@
+"""The list of changes: which version of which package introduced or fixed each failure."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from firstbad.model.revisions import NONE, order
+from firstbad.results.cells import Cell, python_series
+from firstbad.results.facts import Cause, Change, History
+from firstbad.results.steps import Step, comparable, find_steps, state
+
+
+def find_changes(
+    cells: Iterable[Cell], histories: Iterable[History] = (), causes: Sequence[Cause] = ()
+) -> list[Change]:
+    releases = {history.package: list(history.dates) for history in histories}
+    changes = []
+    for group in comparable(cells):
+        for step in find_steps(group):
+            (package, (before, after)), *together = step.moved.items()
+            known = {*releases.get(package, ()), *(cell.pins[package] for cell in group)}
+            change = Change(
+                case=step.after.case,
+                kind=step.kind,
+                package=package,
+                before=before,
+                after=after,
+                untested=[] if before == NONE else between(known, before, after),
+                together=dict(together),
+                verdicts=(step.before.word, step.after.word),
+                signature=step.failing.signature,
+                platform=step.after.platform,
+                machine=step.after.machine.id,
+                python=python_series(step.after.python),
+                installed_as=step.after.installed_as,
+                stand_in=step.after.stand_in,
+                intermittent=step.failing.is_intermittent,
+                only_with={} if together else _only_with(step, group),
+            )
+            changes.append(_with_cause(change, step.after.revision, causes))
+    return changes
+
+
+def between(versions: Iterable[str], one: str, other: str) -> list[str]:
+    low, high = sorted((order(one), order(other)))
+    return sorted((version for version in versions if low < order(version) < high), key=order)
+
+
+def _only_with(step: Step, group: Sequence[Cell]) -> dict[str, list[str]]:
+    """The versions of other axes that the change needs, where it does not show with all of them."""
+    ((package, span),) = step.moved.items()
+    lines: dict[tuple[tuple[str, str], ...], dict[str, object]] = defaultdict(dict)
+    for cell in group:
+        if cell.pins[package] in span:
+            others = tuple((axis, v) for axis, v in cell.pins.items() if axis != package)
+            lines[others][cell.pins[package]] = state(cell)
+    same = dict(zip(span, (state(step.before), state(step.after)), strict=True))
+    failing = step.failing.pins[package]
+    tried = {
+        pin
+        for others, states in lines.items()
+        if len(states) == 2 or states.get(failing, same[failing]) != same[failing]
+        for pin in others
+    }
+    shown = {pin for others, states in lines.items() if states == same for pin in others}
+    return {
+        axis: sorted((version for name, version in shown if name == axis), key=order)
+        for axis in sorted({axis for axis, _ in tried - shown})
+    }
+
+
+def _with_cause(change: Change, revision: str, causes: Sequence[Cause]) -> Change:
+    for cause in causes:
+        traced = cause.change
+        if (
+            (cause.revision, traced.case, traced.machine) == (revision, change.case, change.machine)
+            and python_series(traced.python) == change.python
+            and traced.via == {change.package: (change.before, change.after)}
+        ):
+            change.cause = {traced.package: (traced.before, traced.after)} | traced.together
+    return change

@@ -1,0 +1,76 @@
+"""What results/ holds beside cells."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from firstbad.model.revisions import NONE, Pins, order
+from firstbad.results.cells import CheckedPins, PackageName, PinnedVersion, PythonVersion, Stored
+
+Span = tuple[PinnedVersion, PinnedVersion]
+
+
+class Change(Stored):
+    """A release at which a case began to behave differently. Both sides were judged."""
+
+    case: str
+    kind: Literal["regression", "fix", "changed"]
+    package: PackageName
+    before: PinnedVersion
+    after: PinnedVersion
+    untested: list[PinnedVersion] = Field(default_factory=list)
+    together: dict[PackageName, Span] = Field(default_factory=dict)
+    via: dict[PackageName, Span] = Field(default_factory=dict)
+    verdicts: tuple[str, str]
+    signature: str
+    platform: str
+    machine: str
+    python: PythonVersion
+    installed_as: dict[PackageName, PackageName] = Field(default_factory=dict)
+    stand_in: bool = False
+    intermittent: bool = False
+    only_with: dict[PackageName, list[PinnedVersion]] = Field(default_factory=dict)
+    cause: dict[PackageName, Span] = Field(default_factory=dict)
+
+
+class Cause(Stored):
+    """A change that a search traced through an axis to another package."""
+
+    change: Change
+    revision: str
+
+
+class Link(Stored):
+    """Whether a plugin's symbols are all there in a host, as read from their wheels."""
+
+    pins: CheckedPins = Field(min_length=2, max_length=2)  # the host, then the plugin
+    loads: bool
+    missing: str | None = None
+    missing_count: int = 0
+
+    def is_about(self, pins: Pins) -> bool:
+        return all(order(pins.get(name, NONE)) == order(v) for name, v in self.pins.items())
+
+
+class HostLinks(Stored):
+    platform: str
+    links: list[Link] = Field(min_length=1)
+
+
+class Offer(Stored):
+    """Exact pins that install a combination on a platform, or the reason that none do."""
+
+    pins: CheckedPins
+    platform: str
+    python: PythonVersion
+    install: CheckedPins = Field(default_factory=dict)
+    from_source: list[PackageName] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
+    reason: str = ""
+
+
+class History(Stored):
+    """An axis's final releases, so that a table can name the untested ones with no index."""
+
+    package: PackageName
+    dates: dict[PinnedVersion, str | None]

@@ -1,0 +1,110 @@
+"""Neighbouring cells of one case that differ: the raw material of the list of changes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from firstbad.model.revisions import order, pins_order
+from firstbad.results.cells import Cell
+
+NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+
+
+def state(cell: Cell) -> tuple[str, str]:
+    """What must differ for a change: not how a hang was caught, nor a wrong result's values."""
+    if cell.verdict == "wrong":
+        return cell.verdict, NUMBER.sub("#", cell.signature)
+    return cell.verdict, cell.signature if cell.verdict == "crash" else ""
+
+
+@dataclass(frozen=True)
+class Step:
+    before: Cell
+    after: Cell
+
+    @cached_property
+    def moved(self) -> dict[str, tuple[str, str]]:
+        spans = {
+            axis: (version, self.after.pins[axis]) for axis, version in self.before.pins.items()
+        }
+        return {axis: span for axis, span in spans.items() if order(span[0]) != order(span[1])}
+
+    @property
+    def kind(self) -> Literal["regression", "fix", "changed"]:
+        if self.before.verdict == "pass":
+            return "regression"
+        return "fix" if self.after.verdict == "pass" else "changed"
+
+    @property
+    def failing(self) -> Cell:
+        return self.before if self.kind == "fix" else self.after
+
+    def explains(self, other: "Step") -> bool:
+        """Whether this step, taken to be the same change, is at least as exact as the other."""
+        return all(
+            axis in other.moved
+            and order(other.moved[axis][0]) <= order(before)
+            and order(after) <= order(other.moved[axis][1])
+            for axis, (before, after) in self.moved.items()
+        )
+
+
+def comparable(cells: Iterable[Cell]) -> list[list[Cell]]:
+    """Judged cells, in groups that differ in nothing but their versions."""
+    groups = defaultdict(list)
+    for cell in cells:
+        if cell.is_judged and not cell.outdated:
+            groups[cell.setting, cell.case, cell.revision, tuple(cell.pins)].append(cell)
+    return [groups[key] for key in sorted(groups)]
+
+
+def find_steps(group: Sequence[Cell]) -> list[Step]:
+    """The most exact steps within one group of comparable cells."""
+    cells = sorted(group, key=lambda cell: pins_order(cell.pins))
+    states = [state(cell) for cell in cells]
+    if len(set(states)) < 2:
+        return []
+    alike: dict[object, dict[object, Step]] = defaultdict(dict)
+    for low, high in _neighbours(cells):
+        if states[low] != states[high]:
+            step = Step(cells[low], cells[high])
+            alike[states[low], states[high]].setdefault(tuple(step.moved.items()), step)
+    steps = [
+        step
+        for same in alike.values()
+        for step in same.values()
+        if not any(other is not step and other.explains(step) for other in same.values())
+    ]
+    return sorted(steps, key=lambda step: pins_order(step.after.pins))
+
+
+def _neighbours(cells: Sequence[Cell]) -> Iterator[tuple[int, int]]:
+    """Pairs of which the second is at least as new on every axis, with no cell in between.
+
+    Sets of cells are bit masks, which keeps this quick on thousands of environments.
+    """
+    at_least: list[dict[str, int]] = []
+    for axis in cells[0].pins:
+        masks: dict[object, int] = defaultdict(int)
+        for n, cell in enumerate(cells):
+            masks[order(cell.pins[axis])] |= 1 << n
+        newer, cumulative = 0, {}
+        for version in sorted({cell.pins[axis] for cell in cells}, key=order, reverse=True):
+            cumulative[version] = newer = newer | masks[order(version)]
+        at_least.append(cumulative)
+
+    def above(n: int) -> int:
+        mask = -1
+        for cumulative, version in zip(at_least, cells[n].pins.values(), strict=True):
+            mask &= cumulative[version]
+        return mask
+
+    for low in range(len(cells)):
+        rest = above(low) & ~(1 << low)
+        while rest:
+            high = (rest & -rest).bit_length() - 1
+            yield low, high
+            rest &= ~above(high)

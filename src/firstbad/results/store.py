@@ -1,0 +1,148 @@
+"""results/: one small JSON file a fact, so that folders merge by copying."""
+
+import itertools
+import json
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from firstbad.files import slug, write_atomically
+from firstbad.model.revisions import label, pins_order
+from firstbad.results.cells import Cell, Machine, Record, Stored
+from firstbad.results.facts import Cause, History, HostLinks, Offer
+
+FORMAT = 1
+LARGEST_FILE = 5_000_000
+KINDS: dict[str, type[Stored]] = {
+    "cell": Record,
+    "cause": Cause,
+    "links": HostLinks,
+    "offer": Offer,
+    "history": History,
+}
+Fact = Record | Cause | HostLinks | Offer | History
+T = TypeVar("T")
+
+
+class Damaged(Exception):
+    """A file in results/ that cannot be used."""
+
+
+@dataclass
+class Contents:
+    """Everything readable in results/. Cells leave their logs on disk, to keep this small."""
+
+    cells: list[tuple[Cell, str]] = field(default_factory=list)  # each with its file
+    others: list[Stored] = field(default_factory=list)
+
+    def of_kind(self, kind: type[T]) -> list[T]:
+        return [fact for fact in self.others if isinstance(fact, kind)]
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def load(self, warn: Callable[[str], None]) -> Contents:
+        contents = Contents()
+        machines: dict[Machine, Machine] = {}
+        for path in self.files():
+            if not path.endswith(".json"):
+                continue
+            try:
+                fact = read(path)
+            except Damaged as problem:
+                warn(f"passed over {path}: {problem}")
+                continue
+            if isinstance(fact, Record):
+                fact.machine = machines.setdefault(fact.machine, fact.machine)
+                contents.cells.append((as_cell(fact), path))
+            else:
+                contents.others.append(fact)
+        return contents
+
+    def files(self) -> Iterator[str]:
+        for folder, subfolders, names in os.walk(self.folder):
+            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+            yield from (os.path.join(folder, n) for n in sorted(names) if not n.startswith("."))
+
+    def save(self, fact: Fact) -> bool:
+        """Write a fact in place of the older one on its subject. False if that was as good."""
+        kind = next(name for name, model in KINDS.items() if isinstance(fact, model))
+        home = self.folder / _address(fact)
+        for attempt in itertools.count():
+            path = home.with_name(f"{home.name}{f'~{attempt}' if attempt else ''}.json")
+            if not os.path.lexists(path):
+                break
+            try:
+                if _is_as_good(read(str(path)), fact):
+                    return False
+                break
+            except Damaged:
+                continue  # It may be someone's only copy, so write beside it.
+        data = {"format": FORMAT, "kind": kind} | fact.model_dump(exclude={"cached", "outdated"})
+        write_atomically(path, json.dumps(data, indent=1) + "\n")
+        return True
+
+
+def read(path: str) -> Stored:
+    try:
+        if os.path.islink(path) or not os.path.isfile(path):
+            raise Damaged("not a regular file")
+        if os.path.getsize(path) > LARGEST_FILE:
+            raise Damaged(f"larger than {LARGEST_FILE:,} bytes")
+        with open(path, "rb") as file:
+            data = json.loads(file.read())
+        if not isinstance(data, dict) or not isinstance(data.get("format"), int):
+            raise Damaged("not a result file: it has no format version")
+        if data["format"] != FORMAT:
+            raise Damaged(f"format {data['format']} is not {FORMAT}; it needs a newer firstbad")
+        if str(data.get("kind")) not in KINDS:
+            raise Damaged(f"unknown kind {data.get('kind')!r:.40}; it may need a newer firstbad")
+        json.dumps(data, ensure_ascii=False).encode()  # Half a surrogate pair cannot be printed.
+        return KINDS[data["kind"]].model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Damaged(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise Damaged(f"cannot be read: {error}") from None
+
+
+_CELL_FIELDS = set(Cell.model_fields)
+
+
+def as_cell(record: Record) -> Cell:
+    values = {name: value for name, value in vars(record).items() if name in _CELL_FIELDS}
+    return Cell.model_construct(_CELL_FIELDS, **values)
+
+
+def _address(fact: Fact) -> Path:
+    match fact:
+        case Record():
+            machine, python = fact.setting
+            row = slug(f"py{python} {label(fact.pins)}", str(pins_order(fact.pins)))
+            return Path(machine, row, slug(fact.case + " short" * fact.short))
+        case Cause(change=change):
+            return Path(change.machine, "causes", slug(change.case, change.via, change.python))
+        case HostLinks(links=[first, *_]):
+            (host, version), (plugin, _) = first.pins.items()
+            return Path("links", slug(f"{plugin} {host} {version}", fact.platform))
+        case Offer():
+            name = f"{fact.platform} py{fact.python} {label(fact.pins)}"
+            return Path("offers", slug(name, list(fact.pins)))
+        case History():
+            return Path("releases", slug(fact.package))
+    raise AssertionError("a host with no links has no place")
+
+
+def _is_as_good(old: Stored, new: Fact) -> bool:
+    if not (isinstance(old, Record) and isinstance(new, Record)):
+        return old == new
+    if new.evidence == "inferred" and old.evidence == "measured":
+        return old.revision == new.revision
+    ignored = {"cached", "outdated"} | ({"date"} if new.evidence != "measured" else set())
+    return old.model_dump(exclude=ignored) == new.model_dump(exclude=ignored)

@@ -1,0 +1,34 @@
+"""What a contributed file must satisfy beyond being readable."""
+
+import re
+from collections.abc import Iterator
+
+from firstbad.config.matrix import Matrix
+from firstbad.model.revisions import NONE, order
+from firstbad.results.cells import FAILURES, JUDGED, Record
+
+_PRIVATE = re.compile(r"/(?:Users|home)/\w|://[^/\s\"]+:[^/\s\"]+@")
+
+
+def problems(record: Record, matrix: Matrix | None) -> Iterator[str]:
+    if found := _PRIVATE.search(record.model_dump_json()):
+        yield f"holds a home folder or a credential, at {found[0][:7]!r}"
+    if record.platform != record.machine.platform:
+        yield "its platform is not its machine's"
+    if record.evidence == "reported" or (record.evidence == "static" and record.verdict in JUDGED):
+        yield f"a verdict of {record.verdict} cannot be {record.evidence} in results/"
+    if not record.is_judged:
+        return
+    if not record.failures <= record.runs > 0 or (record.verdict in FAILURES) != bool(
+        record.failures
+    ):
+        yield "its counts of runs and failures do not fit its verdict"
+    if record.verdict in FAILURES and not record.signature:
+        yield "a failure needs a signature"
+    for axis, version in record.pins.items():
+        installed = record.installed.get(record.installed_as.get(axis, axis), NONE)
+        if order(installed.partition("+")[0]) != order(version.partition("+")[0]):
+            yield f"it is pinned to {axis} {version}, but {installed} was installed"
+        is_real = version != NONE and not (record.stand_in and axis in record.installed_as)
+        if matrix and is_real and not matrix.package(axis).runs_on(record.platform):
+            yield f"{axis} cannot have run on {record.platform}"

@@ -1,0 +1,83 @@
+"""firstbad's side of the wardens: a pool that any thread can hand a job."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from firstbad.errors import HarnessError
+from firstbad.runner.protocol import Job, Observation
+
+_HOME = str(Path(__file__).parents[2])
+_START = (
+    f"import sys; sys.path.append({_HOME!r}); from firstbad.runner.supervisor import serve; serve()"
+)
+
+
+class Wardens:
+    def __init__(self, start: str = _START) -> None:
+        self._start = start
+        self._lock = threading.Lock()
+        self._all: list[subprocess.Popen[str]] = []
+        self._idle: list[subprocess.Popen[str]] = []
+        self.closed = False
+
+    def run(self, job: Job) -> Observation:
+        warden = self._take()
+        assert warden.stdin and warden.stdout
+        try:
+            print(json.dumps(vars(job)), file=warden.stdin, flush=True)
+            answer = json.loads(warden.stdout.readline())
+        except (OSError, ValueError):
+            raise HarnessError(
+                "the process that watches a case was ended from outside; run the command again"
+            ) from None
+        with self._lock:
+            self._idle.append(warden)
+        if "error" in answer:
+            raise HarnessError(
+                f"could not start {job.command[0]}: {answer['error']}; check that the cache folder "
+                "allows programs to run, and that memory and disk are not full"
+            )
+        return Observation(**answer)
+
+    def dismiss_idle(self) -> None:
+        with self._lock:
+            idle, self._idle = self._idle, []
+            self._all = [warden for warden in self._all if warden not in idle]
+        _dismiss(idle)
+
+    def close(self) -> None:
+        """Stop every job, and return when its processes are gone."""
+        with self._lock:
+            self.closed = True
+        _dismiss(self._all)
+
+    def _take(self) -> subprocess.Popen[str]:
+        with self._lock:
+            if self.closed:
+                raise HarnessError("the run was stopped")
+            if self._idle:
+                return self._idle.pop()
+            warden = subprocess.Popen(
+                [sys.executable, "-P", "-c", self._start],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+                start_new_session=True,
+            )
+            self._all.append(warden)
+            return warden
+
+
+def _dismiss(wardens: list[subprocess.Popen[str]]) -> None:
+    for warden in wardens:
+        assert warden.stdin
+        with contextlib.suppress(OSError):
+            warden.stdin.close()
+    for warden in wardens:
+        assert warden.stdout
+        warden.stdout.close()  # It may be part-way through an answer that nobody reads.
+        warden.wait()

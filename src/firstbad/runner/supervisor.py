@@ -1,0 +1,178 @@
+"""A warden: a small process that runs jobs for firstbad, one at a time, and leaves nothing alive.
+
+It stands in a session of its own and watches its standard input. However firstbad ends, even by
+SIGKILL, that pipe closes, and the warden kills the job's whole process tree.
+"""
+
+import contextlib
+import json
+import os
+import resource
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from firstbad.runner import stacks, tree
+from firstbad.runner.clipped import Clipped
+from firstbad.runner.gpu import GpuMeter
+from firstbad.runner.hangs import HangDetector
+from firstbad.runner.protocol import Ending, Job, Observation
+
+TICK = 0.2
+GPU_TICK = 1.0
+STDIN = 0
+MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+def serve(*, adopt: bool = True) -> None:
+    adopts = adopt and tree.adopt_orphans()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signals, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+    # Handlers, unlike ignored signals, are not inherited: each job starts with the defaults.
+    for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, lambda *_: None)
+    for line in sys.stdin:
+        if not line.endswith("\n"):
+            return
+        try:
+            answer = vars(Watch(Job(**json.loads(line)), signals, adopts).observe())
+        except OSError as error:
+            answer = {"error": str(error)}
+        try:
+            print(json.dumps(answer), flush=True)
+        except BrokenPipeError:
+            os._exit(0)
+
+
+class Watch:
+    def __init__(self, job: Job, signals: int, adopts: bool) -> None:
+        self.job, self.signals, self.adopts = job, signals, adopts
+        token = os.urandom(12).hex()
+        strangers = None if adopts else set(psutil.pids())
+        self.process = subprocess.Popen(
+            job.command,
+            cwd=job.cwd,
+            env=job.variables | {tree.TOKEN: token},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+            preexec_fn=tree.die_with_parent,
+        )
+        assert self.process.stdout and self.process.stderr
+        self.tree = tree.Tree(self.process.pid, token, strangers)
+        self.log, self.output = Clipped(4000, 12000), Clipped(500_000, 500_000)
+        self.pipes = {
+            self.process.stdout.fileno(): [self.log, self.output],
+            self.process.stderr.fileno(): [self.log],
+        }
+        self.detector = HangDetector(job.timeout, job.stall)
+        self.gpu = GpuMeter(expected=job.gpu)
+        self.last_tick = self.last_gpu_tick = time.monotonic()
+        self.peak_memory = 0
+
+    def observe(self) -> Observation:
+        python_stacks = native_stacks = ""
+        with self.process:
+            try:
+                ended_by = self._wait()
+                duration = self.detector.elapsed + min(TICK, time.monotonic() - self.last_tick)
+                if ended_by in ("stall", "timeout") and self.job.notes:
+                    notes = Path(self.job.notes)
+                    python_stacks, native_stacks = stacks.capture(self.tree.members(), notes)
+            finally:
+                if self._reap() or not self.adopts:
+                    self.tree.kill()
+                    self._reap()
+            for _ in range(64):  # Bounded, in case something unkillable holds a pipe open.
+                for pipe in select.select(self.pipes, [], [], 0)[0]:
+                    self._read(pipe)
+        return Observation(
+            ended_by=ended_by,
+            status=self.process.returncode,
+            log=self.log.text(),
+            output=self.output.text(),
+            stacks=python_stacks,
+            native_stacks=native_stacks,
+            duration=duration,
+            peak_memory=self.peak_memory,
+        )
+
+    def _wait(self) -> Ending:
+        while True:
+            patience = max(0.0, self.last_tick + TICK - time.monotonic())
+            for source in select.select([STDIN, self.signals, *self.pipes], [], [], patience)[0]:
+                if source in self.pipes:
+                    self._read(source)
+                elif source == STDIN or set(os.read(source, 4096)) != {signal.SIGCHLD}:
+                    self._abandon()
+                else:
+                    self._reap()
+            if self.process.returncode is not None:
+                if self.job.memory and self.peak_memory > self.job.memory:
+                    return "memory"
+                return "signal" if self.process.returncode < 0 else "exit"
+            if time.monotonic() - self.last_tick >= TICK and (ending := self._tick()):
+                return ending
+
+    def _tick(self) -> Ending | None:
+        members = self.tree.members()
+        cpu, resident = self.tree.usage(members)
+        if self.job.memory and resident > self.job.memory and len(members) > 1:
+            resident = tree.shared_once(members)
+        self.peak_memory = max(self.peak_memory, resident)
+        if self.job.memory and resident > self.job.memory:
+            return "memory"
+        now = time.monotonic()
+        self.detector.advance(now - self.last_tick, cpu)
+        self.last_tick = now
+        gpu_tick = min(GPU_TICK, (self.job.stall or 0) / 3)
+        if gpu_tick and min(self.detector.idle, now - self.last_gpu_tick) >= gpu_tick:
+            self.last_gpu_tick = now
+            if self.gpu.is_working({process.pid for process in members}):
+                self.detector.saw_work()
+        if not members or not self.detector.hang():
+            return None
+        return self.detector.hang(uncounted=self._compile_time())
+
+    def _compile_time(self) -> float:
+        """The launcher starts a line as each compile begins, and fills it in as it ends."""
+        if not self.job.notes or not (file := Path(self.job.notes, "compiling")).exists():
+            return 0.0
+        text = file.read_text()
+        spent = sum(map(float, text.split())) + self.job.timeout * text.endswith("\n")
+        return min(spent, 300.0)  # A case that compiles without end must still time out.
+
+    def _read(self, pipe: int) -> None:
+        data = os.read(pipe, 1 << 16)
+        for stream in self.pipes[pipe]:
+            stream.write(data)
+        if not data:
+            del self.pipes[pipe]
+
+    def _reap(self) -> bool:
+        """Collect the children that have ended, and say whether any are left."""
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                pid, status, usage = os.wait4(-1, os.WNOHANG)
+                if pid == 0:
+                    return True
+                if pid == self.process.pid:
+                    self.process.returncode = os.waitstatus_to_exitcode(status)
+                    self.peak_memory = max(self.peak_memory, usage.ru_maxrss * MAXRSS_UNIT)
+        return False
+
+    def _abandon(self) -> None:
+        self.tree.kill()
+        self._reap()
+        if self.job.notes:
+            shutil.rmtree(self.job.notes, ignore_errors=True)
+        os._exit(0)

@@ -1,0 +1,106 @@
+"""Talking to an index. Imported only when needed, so that a rerun never loads an HTTP client."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import requests
+from packaging.version import InvalidVersion, Version
+from pypi_simple import (
+    DigestMismatchError,
+    DistributionPackage,
+    NoSuchProjectError,
+    ProjectPage,
+    PyPISimple,
+    UnsupportedContentTypeError,
+    UnsupportedRepoVersionError,
+)
+from requests.adapters import HTTPAdapter, Retry
+
+from firstbad.errors import HarnessError
+from firstbad.sources.releases import File, Release
+from firstbad.sources.settings import Source, Sources
+
+TIMEOUT = (10, 60)
+_PROBLEMS = (
+    OSError,
+    ValueError,
+    DigestMismatchError,
+    UnsupportedContentTypeError,
+    UnsupportedRepoVersionError,
+)
+
+
+def list_releases(sources: Sources, name: str) -> list[Release]:
+    by_version: dict[Version, list[DistributionPackage]] = defaultdict(list)
+    for file in _find(sources, name)[1]:
+        try:
+            if file.package_type in ("wheel", "sdist"):
+                by_version[Version(file.version or "")].append(file)
+        except InvalidVersion:
+            continue
+    return [
+        Release(
+            package=name,
+            version=str(version),
+            files=tuple(File(file.filename, file.upload_time, file.size or 0) for file in files),
+            yanked=all(file.is_yanked for file in files),
+            requires_python=min(file.requires_python or "" for file in files),
+        )
+        for version, files in sorted(by_version.items())
+    ]
+
+
+def download(sources: Sources, name: str, filename: str, destination: Path) -> None:
+    source, files = _find(sources, name)
+    file = next((file for file in files if file.filename == filename), None)
+    if file is None:
+        raise HarnessError(f"the index no longer lists {filename}; run the command again")
+    try:
+        with _client(source) as client:
+            client.download_package(file, destination, verify=bool(file.digests), timeout=TIMEOUT)
+    except _PROBLEMS as error:
+        raise _unreachable(source, f"download {filename}", error) from None
+
+
+def _find(sources: Sources, name: str) -> tuple[Source, list[DistributionPackage]]:
+    if sources.connection.get("UV_OFFLINE", "").lower() in ("1", "true", "yes"):
+        raise HarnessError(f"the releases of {name} cannot be listed offline; unset UV_OFFLINE")
+    for source in sources.by_priority:
+        try:
+            if files := _page(source, name):
+                return source, files
+        except _PROBLEMS as error:
+            raise _unreachable(source, f"list the releases of {name}", error) from None
+    return source, []
+
+
+def _page(source: Source, name: str) -> list[DistributionPackage]:
+    if source.url.startswith("file:"):
+        page = Path(url2pathname(urlsplit(source.url).path), name, "index.html")
+        return ProjectPage.from_html(name, page.read_text()).packages if page.exists() else []
+    try:
+        with _client(source) as client:
+            return client.get_project_page(name, timeout=TIMEOUT).packages
+    except NoSuchProjectError:
+        return []
+
+
+def _client(source: Source) -> PyPISimple:
+    session = requests.Session()
+    retry = Retry(total=2, backoff_factor=0.3, status_forcelist=(429, 502, 503, 504))
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(max_retries=retry))
+    return PyPISimple(source.url, auth=source.credentials, session=session)
+
+
+def _unreachable(source: Source, task: str, error: BaseException) -> HarnessError:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    text = f"could not {task} from the index at {source.url}: {error}".splitlines()[0]
+    return HarnessError(
+        re.sub(r"(?<=://)[^/\s]*@", "", text)
+        + "; check the network and the index settings (UV_DEFAULT_INDEX), then run it again"
+    )
