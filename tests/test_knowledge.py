@@ -58,9 +58,9 @@ def test_a_pair_that_cannot_load_is_passed_over_on_a_mac(folder, index, linked, 
         Target("3.11", "macos-arm64"),
         Store(folder.path / "results").load(print).of_kind(HostLinks),
     )
-    verdict, reason = planner.recipe({"host": "1.0", "plug": "1.0"}).obstacle
+    verdict, reason = planner.spec({"host": "1.0", "plug": "1.0"}).obstacle
     assert verdict == "no-load" and "_new" in reason
-    assert planner.recipe({"host": "2.0", "plug": "1.0"}).obstacle is None
+    assert planner.spec({"host": "2.0", "plug": "1.0"}).obstacle is None
 
 
 def test_offers_are_pins_for_the_target_or_the_reason_for_none(folder, linked):

@@ -9,7 +9,7 @@ import pytest
 
 from conftest import is_alive, wait_for
 from firstbad.runner.hangs import HangDetector
-from firstbad.runner.pool import Wardens
+from firstbad.runner.pool import SupervisorPool
 from firstbad.runner.protocol import Job
 from firstbad.runner.signature import of_exception
 
@@ -172,13 +172,13 @@ def test_no_process_survives_firstbad(folder, index, tmp_path, number):
 
 def test_strays_are_found_where_orphans_cannot_be_adopted(tmp_path):
     """macOS's way, run here."""
-    wardens = Wardens("from firstbad.runner.supervisor import serve; serve(adopt=False)")
+    supervisors = SupervisorPool("from firstbad.runner.supervisor import serve; serve(adopt=False)")
     command = [sys.executable, "-c", detaching(tmp_path / "pids", "pass")]
     try:
-        assert wardens.run(Job(command, str(tmp_path), dict(os.environ), 60)).status == 0
+        assert supervisors.run(Job(command, str(tmp_path), dict(os.environ), 60)).status == 0
         assert not any(is_alive(int(pid)) for pid in (tmp_path / "pids").read_text().split())
     finally:
-        wardens.close()
+        supervisors.close()
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    # Imported on demand, so that `firstbad --help` and the wardens start quickly.
+    # Imported on demand, so that `firstbad --help` and the supervisors start quickly.
     if name not in __all__:
         raise AttributeError(f"module 'firstbad' has no attribute {name!r}")
     from firstbad import api

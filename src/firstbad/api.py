@@ -10,7 +10,7 @@ from firstbad.bisection.question import Given, Match, Question, check_setup
 from firstbad.bisection.start import hunt, run_once
 from firstbad.config.project import Project
 from firstbad.results.cells import Record
-from firstbad.testing.context import Lab
+from firstbad.testing.context import Context
 
 __all__ = ["Bisection", "Change", "Record", "bisect", "run"]
 
@@ -30,8 +30,8 @@ def run(
     """Judge one case or script in one environment, as `firstbad run` does."""
     limits = {"timeout": timeout, "stall": stall, "memory": memory}
     setup = check_setup(case, requirements, python, limits, as_of)
-    with Lab(progress or _silent, rerun=rerun) as lab:
-        return run_once(Project(), lab, setup)
+    with Context(progress or _silent, rerun=rerun) as context:
+        return run_once(Project(), context, setup)
 
 
 def bisect(
@@ -62,8 +62,8 @@ def bisect(
     question = Question(
         package, good, bad, flaky, confidence, pre, match, match_text, compare_output, tolerance
     )
-    with Lab(progress or _silent, rerun=rerun) as lab:
-        return hunt(Project(), lab, setup, question)
+    with Context(progress or _silent, rerun=rerun) as context:
+        return hunt(Project(), context, setup, question)
 
 
 def _silent(_: str) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from firstbad.config.project import Project
 from firstbad.results.cells import Machine, Record
 from firstbad.results.store import Store
-from firstbad.testing.context import Lab
+from firstbad.testing.context import Context
 from tests.loopback import LoopbackIndex
 from tools.bench.contest import BIN, Contest, timed
 
@@ -31,8 +31,8 @@ def tensorflow(folder: Path) -> Rows:
     for name in ("custom_loss", "grouped_conv", "tfp_keras_optimizer"):
         shutil.copy(Project().case_paths[name], folder / "cases")
     (folder / "matrix.toml").write_text(TENSORFLOW)
-    with Lab(print) as lab:
-        contest = Contest(folder, str(lab.interpreter("3.9").path))
+    with Context(print) as context:
+        contest = Contest(folder, str(context.interpreter("3.9").path))
     contest.warm_up()
     cold = contest.firstbad(cold=True)
     again = contest.firstbad(cold=False, UV_OFFLINE="1")

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from firstbad.bisection.culprit import Conviction, Sides
 from firstbad.bisection.prober import Prober
 from firstbad.config.case import Report
-from firstbad.model.revisions import NONE, Pins, order
+from firstbad.model.revisions import ABSENT, Pins, order
 from firstbad.results.cells import verdict_word
 from firstbad.results.facts import Change
 from firstbad.testing.trial import Trial
@@ -46,14 +46,14 @@ def describe(conviction: Conviction, prober: Prober) -> Finding:
     boundary, planner = conviction.boundary, prober.space.planner
     package, passing, failing = boundary.package, boundary.passing, boundary.failing
     good, bad = prober.pins(passing), prober.pins(failing)
-    sides = good.get(package, NONE), bad.get(package, NONE)
+    sides = good.get(package, ABSENT), bad.get(package, ABSENT)
     is_regression = order(sides[0]) < order(sides[1])
 
     def in_order(pair: Sides) -> Sides:
         return pair if is_regression else (pair[1], pair[0])
 
     before, after = in_order(sides)
-    versions = [version for version in (before, *boundary.untested, after) if version != NONE]
+    versions = [version for version in (before, *boundary.untested, after) if version != ABSENT]
     releases = [release for v in versions if (release := planner.release(package, v))]
     example = next(filter(prober.failure.is_shown_by, failing.outcomes))
     held_back = [package] if conviction.separable else [package, *conviction.together]
@@ -86,11 +86,11 @@ def describe(conviction: Conviction, prober: Prober) -> Finding:
         },
         verdicts=in_order(("pass", verdict_word(example.verdict))),
         signature=example.signature,
-        platform=prober.lab.machine.platform,
-        machine=prober.lab.machine.id,
+        platform=prober.context.machine.platform,
+        machine=prober.context.machine.id,
         python=failing.trial.python_version,
-        installed_as=failing.trial.recipe.installed_as,
-        stand_in=failing.trial.recipe.stand_in,
+        installed_as=failing.trial.spec.installed_as,
+        stand_in=failing.trial.spec.stand_in,
         intermittent=prober.flaky and prober.rate_tally.passes > 0,
         released={r.version: r.day for r in releases if r.day and r.version in sides},
         yanked=[release.version for release in releases if release.yanked],
@@ -109,5 +109,5 @@ def _can_hold(prober: Prober, pins: Pins, conviction: Conviction) -> bool:
     """Whether an installer would accept these pins beside the failing release that brought them."""
     space = prober.space
     wanted = space.following({name: pair[1] for name, pair in conviction.via.items()}) | pins
-    recipe = space.planner.recipe(wanted, space.requirements, "today")
-    return not (recipe.obstacle or Trial(prober.lab, recipe).resolution.failure)
+    spec = space.planner.spec(wanted, space.requirements, "today")
+    return not (spec.obstacle or Trial(prober.context, spec).resolution.failure)

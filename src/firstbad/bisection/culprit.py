@@ -10,7 +10,7 @@ from firstbad.bisection.prober import Probe, Prober, StartOver
 from firstbad.bisection.question import cutoff
 from firstbad.envs.planner import AsOf
 from firstbad.envs.request import name_of
-from firstbad.model.revisions import NONE, Pins, order
+from firstbad.model.revisions import ABSENT, Pins, order
 from firstbad.results.changes import between
 from firstbad.search.boundary import Side
 from firstbad.search.subset import minimise
@@ -38,9 +38,9 @@ class Swaps:
         self.moved = [
             name
             for name in dict.fromkeys([*self.space.axes, *sorted(self.good | self.bad)])
-            if order(self.good.get(name, NONE)) != order(self.bad.get(name, NONE))
+            if order(self.good.get(name, ABSENT)) != order(self.bad.get(name, ABSENT))
         ]
-        dates = [probe.trial.recipe.request.as_of for probe in (passing, failing)]
+        dates = [probe.trial.spec.request.as_of for probe in (passing, failing)]
         known = [moment for moment in dates if isinstance(moment, datetime)]
         self.as_of: AsOf = max(known) if len(known) == 2 else "today"
 
@@ -105,7 +105,7 @@ class Swaps:
             return None
         if is_doubtful and self.prober.trusts_overrides:
             self.prober.trusts_overrides = False
-            self.prober.lab.say(
+            self.prober.context.log(
                 "mixtures that override declared pins fail either way; ignoring them"
             )
             raise StartOver
@@ -120,7 +120,7 @@ class Swaps:
             boundary = Boundary(name, ends[good], ends[bad], self._between(name, searched))
             if searched and searched.package == name:
                 boundary = replace(boundary, confidence=searched.confidence)
-            elif self.prober.side(ends[good], "swap") is Side.GOOD and NONE not in (good, bad):
+            elif self.prober.side(ends[good], "swap") is Side.GOOD and ABSENT not in (good, bad):
                 boundary = self._search(name, ends, partial(self._open_at, taken, name))
             if self.prober.side(ends[good], "swap") is not Side.GOOD:
                 # Narrowing the others spoiled this swap; use the one that convicted it.
@@ -130,7 +130,7 @@ class Swaps:
                 )
             self.prober.confirm(boundary.passing, boundary.failing)
             passes, fails = (self.prober.pins(p) for p in (boundary.passing, boundary.failing))
-            sides[name] = passes.get(name, NONE), fails.get(name, NONE)
+            sides[name] = passes.get(name, ABSENT), fails.get(name, ABSENT)
             taken = taken | {name: sides[name][1]}
         return Conviction(boundary, {name: sides[name] for name in blamed[1:]})
 
@@ -148,9 +148,9 @@ class Swaps:
                 )
                 pins[axis] = by_date or self.space.following({leader: version})[axis]
             loose = [name for name in followers if name not in self.space.axes]
-            recipe = self.space.exactly(pins, cutoff(day) if day else "today", self.bad, loose)
+            spec = self.space.exactly(pins, cutoff(day) if day else "today", self.bad, loose)
             return self.prober.open(
-                recipe, f"{leader} {version}, with {', '.join(followers)} to match"
+                spec, f"{leader} {version}, with {', '.join(followers)} to match"
             )
 
         failing = self._open(self._taken(frozenset([leader, *followers])))
@@ -169,34 +169,34 @@ class Swaps:
     def _by_rank(self, names: list[str], suspect: str | None) -> list[str]:
         """Who speaks for a group: the package searched, then one that the user asked for."""
         asked = {*self.space.axes, *map(name_of, self.space.requirements)}
-        return sorted(names, key=lambda n: (NONE in self._sides(n), n != suspect, n not in asked))
+        return sorted(names, key=lambda n: (ABSENT in self._sides(n), n != suspect, n not in asked))
 
     def _between(self, name: str, searched: Boundary | None) -> list[str]:
         if searched and searched.package == name:
             return searched.untested
         releases = self.space.catalog.releases(name, pre=self.prober.question.pre)
         sides = self._sides(name)
-        return [] if NONE in sides else between((release.version for release in releases), *sides)
+        return [] if ABSENT in sides else between((release.version for release in releases), *sides)
 
     def _sides(self, name: str) -> Sides:
-        return self.good.get(name, NONE), self.bad.get(name, NONE)
+        return self.good.get(name, ABSENT), self.bad.get(name, ABSENT)
 
     def _taken(self, names: frozenset[str]) -> Pins:
-        return {name: self.bad.get(name, NONE) for name in self.moved if name in names}
+        return {name: self.bad.get(name, ABSENT) for name in self.moved if name in names}
 
     def _open_at(self, taken: Pins, name: str, version: str) -> Probe:
         return self._open(taken | {name: version})
 
     def _open(self, swapped: Pins) -> Probe:
-        pins = {name: v for name, v in (self.good | swapped).items() if v != NONE}
+        pins = {name: v for name, v in (self.good | swapped).items() if v != ABSENT}
         for end in (self.passing, self.failing):
             if pins == self.prober.pins(end):
                 return end
-        changed = [f"{name} {v}" for name, v in swapped.items() if v != self.good.get(name, NONE)]
+        changed = [f"{name} {v}" for name, v in swapped.items() if v != self.good.get(name, ABSENT)]
         what = (
             ", ".join(changed)
             if len(changed) <= 2
             else f"{len(changed)} of {len(self.moved)} packages"
         )
-        recipe = self.space.exactly(dict(sorted(pins.items())), self.as_of, self.good | self.bad)
-        return self.prober.open(recipe, f"{what} put into the passing environment")
+        spec = self.space.exactly(dict(sorted(pins.items())), self.as_of, self.good | self.bad)
+        return self.prober.open(spec, f"{what} put into the passing environment")

@@ -6,7 +6,7 @@ from itertools import pairwise
 from firstbad.bisection.culprit import Conviction
 from firstbad.bisection.ground import Ground
 from firstbad.bisection.prober import Probe
-from firstbad.model.revisions import NONE, order
+from firstbad.model.revisions import ABSENT, order
 from firstbad.results.cells import FAILURES, JUDGED, Cell
 from firstbad.results.changes import between
 from firstbad.results.steps import Step, comparable, find_steps
@@ -21,7 +21,7 @@ def within_matrix(
 ) -> list[Conviction]:
     """The ends first; then, as needed, the listed versions, the other axes, and other releases."""
     space = ground.space
-    listed = sorted({pins[package] for pins in space.combinations()} - {NONE}, key=order)
+    listed = sorted({pins[package] for pins in space.combinations()} - {ABSENT}, key=order)
     # Earlier results only suggest where to look. Each suggestion is judged here like any other.
     hinted = {
         cell.pins[package]
@@ -113,7 +113,7 @@ def _explain(ground: Ground, step: Step) -> list[Conviction]:
         (step.before, step.after) if step.kind == "regression" else (step.after, step.before)
     )
     (axis, span), *others = step.moved.items()
-    if others or NONE in span:
+    if others or ABSENT in span:
         return ground.swaps(ground.at(good.pins), ground.at(bad.pins)).convict(suspect=axis)
     line = ground.line(axis, list(span), held=good.pins)
     return ground.convict(
@@ -122,7 +122,7 @@ def _explain(ground: Ground, step: Step) -> list[Conviction]:
 
 
 def _never_changes(ground: Ground, package: str, listed: list[str], probes: list[Probe]) -> str:
-    name, platform = ground.space.case.name, ground.prober.lab.machine.platform
+    name, platform = ground.space.case.name, ground.prober.context.machine.platform
     judged = [probe for probe in probes if probe.outcomes[0].verdict in JUDGED]
     if not judged:
         return f"{name} could not be judged anywhere in the matrix: {probes[-1].summary}."

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from firstbad.bisection.question import Match
 from firstbad.results.cells import FAILURES
 from firstbad.results.steps import NUMBER
-from firstbad.runner.outcome import Outcome
+from firstbad.runner.outcome import Run
 
 _DECIMAL = re.compile(r"-?\d+(?:\.\d+)+(?:e[-+]?\d+)?|-?\d+e[-+]?\d+")
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
@@ -18,20 +18,20 @@ _NEAR_ZERO = 1e-12
 
 @dataclass(frozen=True)
 class Failure:
-    example: Outcome
+    example: Run
     source: str  # of the case
     match: Match = "signature"
     text: str | None = None
 
-    def is_shown_by(self, outcome: Outcome) -> bool:
+    def is_shown_by(self, outcome: Run) -> bool:
         if self.text:
             return mentions(outcome, self.text)
         return outcome.verdict in FAILURES and self._key(outcome) == self._key(self.example)
 
-    def is_exactly(self, outcome: Outcome) -> bool:
+    def is_exactly(self, outcome: Run) -> bool:
         return _exact_key(outcome) == _exact_key(self.example)
 
-    def _key(self, outcome: Outcome) -> object:
+    def _key(self, outcome: Run) -> object:
         if self.match == "exact":
             return _exact_key(outcome)
         if self.match in ("any", "verdict", "type"):
@@ -44,21 +44,21 @@ class Failure:
         # dies in an import has not got as far as the bug.
         return text, outcome.ended_by != "exit" and self._is_in_import(outcome)
 
-    def _is_in_import(self, outcome: Outcome) -> bool:
+    def _is_in_import(self, outcome: Run) -> bool:
         lines = dict(enumerate(self.source.split("\n"), start=1))
         return any(_IMPORT.fullmatch(lines.get(number, "")) for number in outcome.lines)
 
 
-def _exact_key(outcome: Outcome) -> object:
+def _exact_key(outcome: Run) -> object:
     return outcome.signature, outcome.message, [] if outcome.verdict == "hang" else outcome.lines
 
 
-def mentions(outcome: Outcome, pattern: str) -> bool:
+def mentions(outcome: Run, pattern: str) -> bool:
     text = f"{outcome.signature}\n{outcome.log}"
     return outcome.verdict in FAILURES and re.search(pattern, text) is not None
 
 
-def against(reference: str, outcome: Outcome, tolerance: float) -> Outcome:
+def against(reference: str, outcome: Run, tolerance: float) -> Run:
     """A pass whose output differs from the good end's becomes a wrong result."""
     if outcome.verdict != "pass":
         return outcome

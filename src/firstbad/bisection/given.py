@@ -8,7 +8,7 @@ from firstbad.bisection.line import Line
 from firstbad.bisection.prober import Probe
 from firstbad.bisection.question import End
 from firstbad.errors import UsageError
-from firstbad.model.revisions import NONE, order
+from firstbad.model.revisions import ABSENT, order
 from firstbad.search.boundary import Side
 
 
@@ -26,7 +26,7 @@ def between_ends(ground: Ground, package: str | None, good: End, bad: End) -> li
     if not _ends_hold(ground, passing, failing):
         return []
     swaps = ground.swaps(passing, failing)
-    ground.prober.lab.say(f"{len(swaps.moved)} packages differ between the ends")
+    ground.prober.context.log(f"{len(swaps.moved)} packages differ between the ends")
     return swaps.convict(suspect=package)
 
 
@@ -43,8 +43,8 @@ def outward(ground: Ground, package: str, bad: End) -> list[Conviction]:
             raise UsageError(f"--bad: {reason}")
 
         def open_version(version: str) -> Probe:
-            recipe = ground.space.exactly(pins | {package: version}, "today")
-            return prober.open(recipe, f"{package} {version}")
+            spec = ground.space.exactly(pins | {package: version}, "today")
+            return prober.open(spec, f"{package} {version}")
 
         version = pins[package]
         line = Line(prober, package, open_version, {version: start}, ground.skipped)
@@ -77,7 +77,7 @@ def _open(ground: Ground, package: str | None, end: End, other: End) -> Probe:
     if isinstance(end, date):
         names = [package] if package else []
         if isinstance(other, dict) and not (names or space.requirements):
-            names = [name for name, version in other.items() if version != NONE]
+            names = [name for name, version in other.items() if version != ABSENT]
         return ground.prober.open(space.on(end, names), f"as of {end}")
     pins = space.by_axis(end)
     if space.axes and pins.keys() <= set(space.axes):

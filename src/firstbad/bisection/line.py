@@ -101,7 +101,7 @@ class Line:
                 self._skip(path[n], probe.summary)
             elif tally.failures:
                 probe.side = Side.BAD
-            self._prober.say("search", probe, f"{confidence:.1%} sure")
+            self._prober.log("search", probe, f"{confidence:.1%} sure")
             return tally
 
         tried = {n: probe for n, at in enumerate(path) if (probe := self.probe(at)).outcomes}

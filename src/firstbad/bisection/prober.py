@@ -7,15 +7,15 @@ from firstbad.bisection.failure import Failure, against, mentions
 from firstbad.bisection.question import Question
 from firstbad.bisection.space import Space
 from firstbad.config.case import Case
-from firstbad.envs.spec import Recipe
+from firstbad.envs.spec import EnvSpec
 from firstbad.files import digest
 from firstbad.model.revisions import Pins
 from firstbad.results.cells import FAILURES, JUDGED, verdict_word
 from firstbad.results.store import Store
-from firstbad.runner.outcome import Outcome
+from firstbad.runner.outcome import Run
 from firstbad.search.boundary import Side
 from firstbad.search.flaky import Tally, passes_needed
-from firstbad.testing.context import Lab
+from firstbad.testing.context import Context
 from firstbad.testing.judge import commonest, judge
 from firstbad.testing.trial import Trial
 
@@ -38,7 +38,7 @@ class Probe:
     case: Case
     is_declared: bool  # It is a cell of the matrix, and belongs in results/.
     trial: Trial
-    outcomes: list[Outcome]
+    outcomes: list[Run]
     side: Side | None = None
 
     @property
@@ -53,8 +53,8 @@ class Probe:
 
 
 class Prober:
-    def __init__(self, lab: Lab, space: Space, question: Question, store: Store) -> None:
-        self.lab, self.space, self.question, self._store = lab, space, question, store
+    def __init__(self, context: Context, space: Space, question: Question, store: Store) -> None:
+        self.context, self.space, self.question, self._store = context, space, question, store
         self.flaky = question.flaky or space.case.settings.flaky
         self.failure: Failure | None = None
         self.reference: str | None = None  # the good end's output, for --compare-output
@@ -63,19 +63,19 @@ class Prober:
         self._built: list[Probe] = []
         self._origin: Probe | None = None
 
-    def open(self, recipe: Recipe, name: str, *, is_declared: bool = False) -> Probe:
-        if (key := digest(asdict(recipe))) not in self.probes:
-            trial, case = Trial(self.lab, recipe), self.space.case_for(recipe)
+    def open(self, spec: EnvSpec, name: str, *, is_declared: bool = False) -> Probe:
+        if (key := digest(asdict(spec))) not in self.probes:
+            trial, case = Trial(self.context, spec), self.space.case_for(spec)
             is_declared &= self.space.records_results and not self.question.compare_output
             self.probes[key] = Probe(name, trial, case, is_declared, trial, [])
         return self.probes[key]
 
     def pins(self, probe: Probe) -> Pins:
         """All that is installed, under the axes' names."""
-        axes = {real: axis for axis, real in probe.trial.recipe.installed_as.items()}
+        axes = {real: axis for axis, real in probe.trial.spec.installed_as.items()}
         return {axes.get(name, name): v for name, v in probe.trial.resolution.pins.items()}
 
-    def run(self, probe: Probe, at_least: int = 1) -> list[Outcome]:
+    def run(self, probe: Probe, at_least: int = 1) -> list[Run]:
         self._built = [*(other for other in self._built if other is not probe), probe]
         if len(self._built) > MOST_BUILT:
             self._built.pop(0).first.close()
@@ -95,7 +95,7 @@ class Prober:
         if self.flaky:
             self._repeat_while_passing(probe, self._patience() // 3)
         if is_new:
-            self.say(phase, probe)
+            self.log(phase, probe)
         return next((o for o in probe.outcomes if o.verdict != "pass"), probe.outcomes[0]).verdict
 
     def follow(self, probe: Probe) -> bool:
@@ -111,7 +111,7 @@ class Prober:
         while self.flaky and 0 < len(self._failures(probe)) < FAILURES_FOR_A_RATE:
             if len(probe.outcomes) >= 3 * self._patience() or not self.run_again(probe):
                 break
-        self.say("bad end", probe)
+        self.log("bad end", probe)
         failures = self._failures(probe)
         if len(failures) < len(probe.outcomes) * TOO_RARE or not failures:
             return False
@@ -140,7 +140,7 @@ class Prober:
                 self._repeat_while_passing(probe, passes_needed(self.rate_tally, error))
             probe.side = self._weigh(probe)
             if phase:
-                self.say(phase, probe, f"about {left} more" if left else "")
+                self.log(phase, probe, f"about {left} more" if left else "")
         return probe.side
 
     def confirm(self, passing: Probe, failing: Probe) -> None:
@@ -154,14 +154,14 @@ class Prober:
             if (tally.passes and not self.flaky) or not self.run_again(probe):
                 break
         if len(probe.outcomes) > before:
-            self.say("confirm", probe)
+            self.log("confirm", probe)
         if self._weigh(probe) is not Side.BAD:
             raise StartOver
 
     def _confirm_pass(self, probe: Probe) -> None:
         if not self.flaky and len(probe.outcomes) < (runs := 1 + _affordable(probe)):
             self._repeat_while_passing(probe, runs)
-            self.say("confirm", probe)
+            self.log("confirm", probe)
             if self._weigh(probe) is not Side.GOOD:
                 probe.side = None
                 raise StartOver
@@ -206,10 +206,12 @@ class Prober:
         before = len(probe.outcomes)
         return len(self.run(probe, before + 1)) > before
 
-    def say(self, phase: str, probe: Probe, remark: str = "") -> None:
+    def log(self, phase: str, probe: Probe, remark: str = "") -> None:
         summary = probe.summary if len(probe.summary) < 80 else probe.summary[:75] + "...)"
         remark = ", ".join(filter(None, ["stepped around" * (probe.side is Side.SKIP), remark]))
-        self.lab.say(f"{phase:>8}  {probe.name}: {summary}" + (f"  [{remark}]" if remark else ""))
+        self.context.log(
+            f"{phase:>8}  {probe.name}: {summary}" + (f"  [{remark}]" if remark else "")
+        )
 
     def close(self) -> None:
         for probe in self._built:
@@ -225,9 +227,11 @@ class Prober:
     def _turn_flaky(self, probe: Probe) -> None:
         if not self.flaky:
             self.flaky = True
-            self.lab.say(f"{probe.name} both passes and fails: the search goes on as with --flaky")
+            self.context.log(
+                f"{probe.name} both passes and fails: the search goes on as with --flaky"
+            )
 
-    def _failures(self, probe: Probe) -> list[Outcome]:
+    def _failures(self, probe: Probe) -> list[Run]:
         return [o for o in probe.outcomes if mentions(o, self.question.match_text or "")]
 
     def _repeat_while_passing(self, probe: Probe, runs: int) -> None:
@@ -238,7 +242,7 @@ class Prober:
 
         while len(probe.outcomes) < runs and is_passing() and self.run_again(probe):
             if len(probe.outcomes) % 25 == 0:
-                self.say("repeat", probe, f"up to {runs} runs")
+                self.log("repeat", probe, f"up to {runs} runs")
 
     def _patience(self) -> int:
         return math.ceil(math.log(1 - self.question.confidence) / math.log(1 - LOWEST_RATE))

@@ -14,7 +14,7 @@ from firstbad.config.matrix import Limits
 from firstbad.config.pinfiles import parse_pins, read_pins
 from firstbad.envs.planner import AsOf
 from firstbad.errors import UsageError
-from firstbad.model.revisions import LATEST, NONE, Pins
+from firstbad.model.revisions import ABSENT, LATEST, Pins
 from firstbad.sources.releases import end_of
 
 Match = Literal["exact", "signature", "words", "type", "verdict", "any"]
@@ -68,7 +68,7 @@ def check_setup(
 ) -> Setup:
     with option("--with"):
         texts = [requirements] if isinstance(requirements, str) else requirements
-        nones = [text for text in texts if text.endswith(f"=={NONE}")]
+        nones = [text for text in texts if text.endswith(f"=={ABSENT}")]
         absent = parse_pins(",".join(nones), "--with")
         checked = tuple(values.requirement(text) for text in texts if text not in nones)
     with option("--python"):

@@ -12,14 +12,14 @@ from firstbad.envs.catalog import Catalog
 from firstbad.envs.interpreter import RUNNING
 from firstbad.envs.planner import AsOf, Planner
 from firstbad.envs.request import exact_pins, name_of
-from firstbad.envs.spec import Recipe
+from firstbad.envs.spec import EnvSpec
 from firstbad.errors import UsageError
 from firstbad.matrix.units import sized
-from firstbad.model.revisions import NONE, PAIRED, Pins, as_requirements, order
+from firstbad.model.revisions import ABSENT, PAIRED, Pins, as_requirements, order
 from firstbad.results.facts import HostLinks
 from firstbad.results.store import Store
 from firstbad.sources.releases import Target
-from firstbad.testing.context import Lab
+from firstbad.testing.context import Context
 
 
 def python_for(setup: Setup, project: Project) -> str:
@@ -27,7 +27,9 @@ def python_for(setup: Setup, project: Project) -> str:
 
 
 class Space:
-    def __init__(self, project: Project, lab: Lab, setup: Setup, named: Iterable[str] = ()) -> None:
+    def __init__(
+        self, project: Project, context: Context, setup: Setup, named: Iterable[str] = ()
+    ) -> None:
         """`named` are the packages that the user mentioned outside --with."""
         self.setup = setup
         self.is_declared = project.declared_name(setup.case) is not None
@@ -38,11 +40,13 @@ class Space:
         # A script about other packages has no use for the matrix that happens to lie beside it.
         if matrix and not self.is_declared and mentioned and mentioned.isdisjoint(matrix.axes):
             matrix = None
-        self.matrix = matrix and Catalog(lab.index, matrix).concrete(matrix)
+        self.matrix = matrix and Catalog(context.index, matrix).concrete(matrix)
         self._aliases = matrix.aliases() if matrix else {}
-        links = Store(project.results / "links").load(lab.say).of_kind(HostLinks) if matrix else []
-        target = Target(python_for(setup, project), lab.machine.platform)
-        self.planner = Planner(self.matrix, lab.index, target, links)
+        links = (
+            Store(project.results / "links").load(context.log).of_kind(HostLinks) if matrix else []
+        )
+        target = Target(python_for(setup, project), context.machine.platform)
+        self.planner = Planner(self.matrix, context.index, target, links)
         self.catalog, self.axes = self.planner.catalog, self.planner.axes
         self.case = case
 
@@ -66,8 +70,8 @@ class Space:
             and tuple(self.requirements) == case.dependencies
         )
 
-    def case_for(self, recipe: Recipe) -> Case:
-        return sized(self.case, recipe, self.planner, long=True).limited_by(self.setup.limits)
+    def case_for(self, spec: EnvSpec) -> Case:
+        return sized(self.case, spec, self.planner, long=True).limited_by(self.setup.limits)
 
     def by_axis(self, pins: Pins) -> Pins:
         return {self._axis(name): version for name, version in pins.items()}
@@ -92,15 +96,15 @@ class Space:
         for axis in self.axes[1:]:
             package = self.matrix.package(axis)
             follows = package.pairing and (
-                newest[axis] != NONE or self.matrix.axes[axis] == [PAIRED]
+                newest[axis] != ABSENT or self.matrix.axes[axis] == [PAIRED]
             )
             pins[axis] = package.paired_with(pins[lead]) if follows else newest[axis]
         return pins | given
 
-    def at(self, pins: Pins) -> Recipe:
-        return self.planner.recipe(pins, self.requirements, self.setup.as_of)
+    def at(self, pins: Pins) -> EnvSpec:
+        return self.planner.spec(pins, self.requirements, self.setup.as_of)
 
-    def on(self, day: date, names: Iterable[str]) -> Recipe:
+    def on(self, day: date, names: Iterable[str]) -> EnvSpec:
         """What a fresh install of the named packages and the requirements gave on that day."""
         wanted = [*self.requirements, *(name for name in names if name not in self.axes)]
         pins = self.following({})
@@ -109,7 +113,7 @@ class Space:
         for axis in self.axes[1:]:
             if (
                 axis not in self.held
-                and pins[axis] != NONE
+                and pins[axis] != ABSENT
                 and not self.catalog.package(axis).pairing
             ):
                 pins[axis] = self.newest_on(axis, day)
@@ -121,17 +125,17 @@ class Space:
                 raise UsageError(
                     f"the index gives no upload dates for {name}; use versions or pins"
                 )
-        return self.planner.recipe(pins, wanted, cutoff(day))
+        return self.planner.spec(pins, wanted, cutoff(day))
 
     def exactly(
         self, pins: Pins, as_of: AsOf, prefer: Pins | None = None, loose: Sequence[str] = ()
-    ) -> Recipe:
+    ) -> EnvSpec:
         """These pins whatever the packages declare, and any dependency that they lack."""
-        absent = {axis: NONE for axis in self.axes if axis not in pins}
-        recipe = self.planner.recipe(pins | absent, [*self.requirements, *loose], as_of)
+        absent = {axis: ABSENT for axis in self.axes if axis not in pins}
+        spec = self.planner.spec(pins | absent, [*self.requirements, *loose], as_of)
         spare = {k: v for k, v in (prefer or {}).items() if k not in {*pins, *self.axes, *loose}}
-        request = replace(recipe.request, force=True, prefer=tuple(as_requirements(spare)))
-        return replace(recipe, request=request)
+        request = replace(spec.request, force=True, prefer=tuple(as_requirements(spare)))
+        return replace(spec, request=request)
 
     def newest_on(self, name: str, day: date, otherwise: str | None = None) -> str:
         releases = [
@@ -150,7 +154,7 @@ class Space:
         """The pairing read backwards: the first release of the first axis that goes with a pin."""
         assert self.matrix
         for axis, version in given.items():
-            if (pairing := self.matrix.package(axis).pairing) and version != NONE:
+            if (pairing := self.matrix.package(axis).pairing) and version != ABSENT:
                 starts = sorted(pairing, key=order)
                 reached = [start for start in starts if order(pairing[start]) <= order(version)]
                 start = order((reached or starts[:1])[-1])

@@ -20,34 +20,34 @@ from firstbad.results.cells import JUDGED, Record
 from firstbad.results.facts import Cause, Change
 from firstbad.results.findings import load_findings
 from firstbad.results.store import Store
-from firstbad.testing.context import Lab
+from firstbad.testing.context import Context
 from firstbad.testing.judge import judge
 from firstbad.testing.trial import Trial
 
 MOST_STARTS = 20
 
 
-def run_once(project: Project, lab: Lab, setup: Setup) -> Record:
-    space = Space(project, lab, setup)
-    recipe = space.at(space.following({}))
-    with Trial(lab, recipe) as trial:
-        record = judge(trial, space.case_for(recipe))
+def run_once(project: Project, context: Context, setup: Setup) -> Record:
+    space = Space(project, context, setup)
+    spec = space.at(space.following({}))
+    with Trial(context, spec) as trial:
+        record = judge(trial, space.case_for(spec))
     if not space.matrix:  # With no axes, the cell is known by the packages that were asked for.
         known = exact_pins(space.requirements) | record.installed
         record.pins = {n: known[n] for n in map(name_of, space.requirements) if n in known}
     return record
 
 
-def hunt(project: Project, lab: Lab, setup: Setup, question: Question) -> Bisection:
+def hunt(project: Project, context: Context, setup: Setup, question: Question) -> Bisection:
     question = _checked(question)
     python = python_for(setup, project)
-    good = parse_end(question.good, "--good", python, lab.say)
-    bad = parse_end(question.bad, "--bad", python, lab.say)
+    good = parse_end(question.good, "--good", python, context.log)
+    bad = parse_end(question.bad, "--bad", python, context.log)
     named = [name for end in (good, bad) if isinstance(end, dict) for name in end]
-    space = Space(project, lab, setup, [*named, *filter(None, [question.package])])
+    space = Space(project, context, setup, [*named, *filter(None, [question.package])])
     package = _package(space, question, good, bad)
     store = Store(project.results)
-    prober = Prober(lab, space, question, store)
+    prober = Prober(context, space, question, store)
     try:
         for _ in range(MOST_STARTS):
             ground = Ground(prober)
@@ -110,10 +110,10 @@ def _package(space: Space, question: Question, good: End | None, bad: End | None
 def _search(
     project: Project, ground: Ground, package: str | None, good: End | None, bad: End | None
 ) -> list[Conviction]:
-    space, lab = ground.space, ground.prober.lab
+    space, context = ground.space, ground.prober.context
     if good is None and bad is None and package in space.axes:
-        cells = load_findings(project, lab.say, compare=False).cells
-        here = space.case.name, lab.machine.platform
+        cells = load_findings(project, context.log, compare=False).cells
+        here = space.case.name, context.machine.platform
         recorded = [cell for cell in cells if (cell.case, cell.platform) == here]
         any_axis = ground.prober.question.package is None
         return declared.within_matrix(ground, str(package), recorded, any_axis=any_axis)
@@ -143,7 +143,7 @@ def _answer(ground: Ground, convictions: list[Conviction]) -> Bisection:
             o.verdict in JUDGED for o in probe.outcomes
         )
         for probe in sorted(tried, key=lambda probe: len(probe.outcomes))
-        if not probe.trial.recipe.obstacle
+        if not probe.trial.spec.obstacle
     }
     fresh = sum(sum(t.fresh_runs.values()) for probe in tried for t in {probe.first, probe.trial})
     findings = [describe(conviction, prober) for conviction in convictions]

@@ -141,7 +141,7 @@ COMMANDS = {
     "run": ("Run one case or script in one environment", _run),
     "table": ("Print what results/ holds", _table),
     "publish": ("Write the static site", _publish),
-    "check": ("Say what the table knows about your own versions", _check),
+    "check": ("Log what the table knows about your own versions", _check),
     "init": ("Start a matrix for other packages", _init),
     "links": ("Read from the wheels which plugin loads into which host", lambda parser: None),
     "offers": ("Resolve exact pins for the matrix's target platform", _offers),

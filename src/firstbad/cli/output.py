@@ -6,7 +6,7 @@ import sys
 from firstbad.report.escape import one_line
 
 
-def say(text: str) -> None:
+def log(text: str) -> None:
     sys.stderr.write(one_line(text) + "\n")
     sys.stderr.flush()
 

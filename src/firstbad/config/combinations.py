@@ -6,7 +6,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from firstbad.config.matrix import Matrix, Package
 from firstbad.errors import UsageError
-from firstbad.model.revisions import NONE, PAIRED, Pins, meets, order, pins_order, satisfies, series
+from firstbad.model.revisions import (
+    ABSENT,
+    PAIRED,
+    Pins,
+    meets,
+    order,
+    pins_order,
+    satisfies,
+    series,
+)
 
 MAX_COMBINATIONS = 10_000
 
@@ -21,7 +30,7 @@ def declared(matrix: Matrix) -> list[Pins]:
 def full(matrix: Matrix, releases: Values) -> list[Pins]:
     """Every combination of the given releases that the `full` and `near` rules allow."""
     values = {
-        axis: [NONE] * (NONE in listed)
+        axis: [ABSENT] * (ABSENT in listed)
         + [version for version in releases[axis] if satisfies(version, matrix.package(axis).full)]
         for axis, listed in matrix.axes.items()
     }
@@ -50,12 +59,12 @@ def _near(package: Package, lead: str, versions: list[str]) -> list[str]:
     if package.near is None:
         return versions
     paired = package.paired_with(lead)
-    if paired == NONE:
-        return [NONE]
-    known = sorted({series(v) for v in [*versions, paired] if v != NONE}, key=order)
+    if paired == ABSENT:
+        return [ABSENT]
+    known = sorted({series(v) for v in [*versions, paired] if v != ABSENT}, key=order)
     last = known.index(series(paired))
     allowed = known[max(0, last - package.near) : last + 1]
-    return [version for version in versions if version == NONE or series(version) in allowed]
+    return [version for version in versions if version == ABSENT or series(version) in allowed]
 
 
 def _expand(matrix: Matrix, blocks: Sequence[Values]) -> list[Pins]:

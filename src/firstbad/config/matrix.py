@@ -11,7 +11,7 @@ from firstbad.config import values as v
 from firstbad.config.tables import Table, parse_toml
 from firstbad.errors import did_you_mean
 from firstbad.files import read_text
-from firstbad.model.revisions import NONE, PAIRED, Pins, order, series
+from firstbad.model.revisions import ABSENT, PAIRED, Pins, order, series
 
 PLACEHOLDER = re.compile(r"\{([^{}]*?)(\.series)?\}")
 
@@ -86,7 +86,7 @@ class Extra(Table):
             return series(version) if found[2] else version
 
         for text in self.with_:
-            if all(pins[v.package_name(name)] != NONE for name, _ in PLACEHOLDER.findall(text)):
+            if all(pins[v.package_name(name)] != ABSENT for name, _ in PLACEHOLDER.findall(text)):
                 yield v.requirement(PLACEHOLDER.sub(fill, text))
 
 
@@ -133,7 +133,7 @@ class Matrix(Limits):
         return pins | {
             axis: package.paired_with(pins[self.lead])
             for axis, package in self.packages.items()
-            if package.platforms and package.pairing and pins[axis] == NONE
+            if package.platforms and package.pairing and pins[axis] == ABSENT
         }
 
     def aliases(self) -> dict[str, str]:

@@ -12,13 +12,13 @@ from firstbad.config import values
 from firstbad.config.tables import parse_toml
 from firstbad.errors import UsageError
 from firstbad.files import read_text
-from firstbad.model.revisions import NONE, Pins, order, series
+from firstbad.model.revisions import ABSENT, Pins, order, series
 
 Warn = Callable[[str], None]
 Entry = Mapping[str, Any]
 
 
-def parse_pins(text: str, source: str, words: tuple[str, ...] = (NONE,)) -> Pins:
+def parse_pins(text: str, source: str, words: tuple[str, ...] = (ABSENT,)) -> Pins:
     """Pins from the command line, where an axis may also be `name==none`."""
     pins: Pins = {}
     for item in filter(None, re.split(r"[,\s]+(?![^\[]*\])", re.sub(r"\s*==\s*", "==", text))):

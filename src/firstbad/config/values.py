@@ -10,7 +10,7 @@ from packaging.version import InvalidVersion, Version
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from firstbad.errors import did_you_mean
-from firstbad.model.revisions import LATEST, NONE, PAIRED, specifier
+from firstbad.model.revisions import ABSENT, LATEST, PAIRED, specifier
 
 PLATFORMS = ("linux-x86_64", "linux-aarch64", "macos-arm64", "macos-x86_64")
 
@@ -40,13 +40,13 @@ def version(value: object, words: tuple[str, ...] = ()) -> str:
 
 
 def axis_value(value: object) -> str:
-    return version(value, (NONE, LATEST, PAIRED))
+    return version(value, (ABSENT, LATEST, PAIRED))
 
 
 def condition(value: object) -> str:
     text = quoted(value).lower()
     try:
-        if text != NONE:
+        if text != ABSENT:
             specifier(text or "?")
     except InvalidSpecifier:
         raise ValueError(
@@ -133,7 +133,7 @@ DistinctNames = BeforeValidator(_distinct_names)
 
 Name = Annotated[str, AfterValidator(package_name)]
 Release = Annotated[str, BeforeValidator(version)]
-ReleaseOrNone = Annotated[str, BeforeValidator(lambda value: version(value, (NONE,)))]
+ReleaseOrNone = Annotated[str, BeforeValidator(lambda value: version(value, (ABSENT,)))]
 AxisValues = Annotated[
     list[Annotated[str, BeforeValidator(axis_value)]], Field(min_length=1), OneOrMore
 ]

@@ -4,7 +4,7 @@ from packaging.version import Version
 
 from firstbad.config.matrix import Matrix, Package
 from firstbad.errors import UsageError
-from firstbad.model.revisions import LATEST, NONE, PAIRED, order, satisfies
+from firstbad.model.revisions import ABSENT, LATEST, PAIRED, order, satisfies
 from firstbad.results.facts import History
 from firstbad.sources.index import Index
 from firstbad.sources.releases import Release
@@ -56,7 +56,9 @@ class Catalog:
 
     def spell(self, name: str, version: str, where: str) -> str:
         """A version as the index spells it: 2.9.0 for 2.9, and a number for `latest`."""
-        return version if version in (NONE, PAIRED) else self.require(name, version, where).version
+        return (
+            version if version in (ABSENT, PAIRED) else self.require(name, version, where).version
+        )
 
     def concrete(self, matrix: Matrix) -> Matrix:
         """The matrix with every listed version checked against the index and spelled its way."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from firstbad.envs.uv import Uv
 from firstbad.errors import HarnessError
-from firstbad.runner.system import ask
+from firstbad.runner.system import tool_output
 
 RUNNING = f"{sys.version_info.major}.{sys.version_info.minor}"
 
@@ -32,7 +32,7 @@ def find_interpreter(version: str, platform: str, uv: Uv) -> Interpreter:
     # Named in full, since an x86_64 Python also runs on Apple silicon and takes the wrong wheels.
     request = f"cpython-{version}-{system}-{chip.replace('arm64', 'aarch64')}"
     for path in _candidates(version, request, uv):
-        match ask(str(path), "-I", "-S", "-c", _DESCRIBE).split("\n"):
+        match tool_output(str(path), "-I", "-S", "-c", _DESCRIBE).split("\n"):
             case ["cpython", found, machine, "" | "m", prefix]:
                 if f"{found}.".startswith(f"{version}.") and machine == chip:
                     return Interpreter(path, found, prefix)

@@ -1,4 +1,4 @@
-"""From pins to a recipe: the matrix's rules, applied for one platform."""
+"""From pins to a spec: the matrix's rules, applied for one platform."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -10,11 +10,11 @@ from packaging.requirements import Requirement
 from firstbad.config.matrix import Matrix, StandIn
 from firstbad.envs.catalog import Catalog
 from firstbad.envs.request import Request, name_of
-from firstbad.envs.spec import Recipe
-from firstbad.model.revisions import NONE, Pins, meets
+from firstbad.envs.spec import EnvSpec
+from firstbad.model.revisions import ABSENT, Pins, meets
 from firstbad.results.cells import Verdict
 from firstbad.results.facts import HostLinks, Link
-from firstbad.runner.outcome import Surroundings
+from firstbad.runner.outcome import RunSettings
 from firstbad.sources.index import Index
 from firstbad.sources.releases import Release, Target, end_of
 
@@ -36,13 +36,13 @@ class Planner:
             if host.platform == target.platform and not link.loads
         ]
 
-    def recipe(
+    def spec(
         self, pins: Pins, requirements: Sequence[str] = (), as_of: AsOf = "release"
-    ) -> Recipe:
+    ) -> EnvSpec:
         """`pins` holds every axis, and any other package. The first installed gives the date."""
-        names = {name: self.installed_name(name, v) for name, v in pins.items() if v != NONE}
-        shown = {axis: pins.get(axis, NONE) for axis in self.axes} or pins
-        recipe = Recipe(
+        names = {name: self.installed_name(name, v) for name, v in pins.items() if v != ABSENT}
+        shown = {axis: pins.get(axis, ABSENT) for axis in self.axes} or pins
+        spec = EnvSpec(
             pins=shown,
             target=self.target,
             request=Request(()),
@@ -50,11 +50,11 @@ class Planner:
             stand_in=any(map(self._stand_in, names)),
         )
         if obstacle := self._obstacle(pins):
-            return replace(recipe, obstacle=obstacle)
+            return replace(spec, obstacle=obstacle)
         if as_of == "release":
             lead = next((self.release(name, pins[name]) for name in names), None)
             as_of = end_of(lead.day) if lead and lead.day else "today"
-        without = {name for name, version in pins.items() if version == NONE}
+        without = {name for name, version in pins.items() if version == ABSENT}
         without |= {n for name in names if (s := self._stand_in(name)) for n in s.without}
         request = Request(
             requirements=self._requirements(pins, names, [*self._extras(shown), *requirements]),
@@ -62,7 +62,7 @@ class Planner:
             without=tuple(sorted(without - set(names.values()))),
             override_blockers=bool(self.matrix and self.matrix.override_blockers),
         )
-        return self._furnished(replace(recipe, request=request))
+        return self._furnished(replace(spec, request=request))
 
     def installed_name(self, name: str, version: str) -> str:
         stand_in = self._stand_in(name)
@@ -74,7 +74,7 @@ class Planner:
 
     def can_run(self, name: str, version: str) -> bool:
         runs = self.catalog.package(name).runs_on(self.target.platform)
-        return version == NONE or runs or self._stand_in(name) is not None
+        return version == ABSENT or runs or self._stand_in(name) is not None
 
     def broken_link(self, pins: Pins) -> Link | None:
         return next((link for link in self._broken if link.is_about(pins)), None)
@@ -90,7 +90,7 @@ class Planner:
                 return "not-run", f"{name} runs only on {platforms}"
         for name, version in pins.items():
             stand_in = self._stand_in(name)
-            if stand_in and version != NONE and not self.release(name, version):
+            if stand_in and version != ABSENT and not self.release(name, version):
                 return "not-run", f"the stand-in {stand_in.package} has no release {version}"
         if link := self.broken_link(pins):
             (host, host_version), (plugin, version) = link.pins.items()
@@ -119,17 +119,17 @@ class Planner:
         rest = [text for text in others if name_of(text) not in {*pins, *names.values()}]
         return tuple(dict.fromkeys([*pinned, *rest]))
 
-    def _furnished(self, recipe: Recipe) -> Recipe:
+    def _furnished(self, spec: EnvSpec) -> EnvSpec:
         if self.matrix is None:
-            return recipe
-        packages = [self.matrix.package(a) for a, version in recipe.pins.items() if version != NONE]
+            return spec
+        packages = [self.matrix.package(a) for a, version in spec.pins.items() if version != ABSENT]
         variables = dict(self.matrix.env)
         for extra in self.matrix.extra:
-            variables |= extra.env if meets(recipe.pins, extra.when) else {}
+            variables |= extra.env if meets(spec.pins, extra.when) else {}
         checks = [self.matrix.load_check, *(package.load_check for package in packages)]
         gpu = any(package.gpu for package in packages)
         return replace(
-            recipe,
-            surroundings=Surroundings(variables, self.matrix.unset, self.matrix.noise, gpu),
+            spec,
+            settings=RunSettings(variables, self.matrix.unset, self.matrix.noise, gpu),
             load_check="\n".join(filter(None, checks)),
         )

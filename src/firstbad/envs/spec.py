@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from firstbad.envs.request import Request
 from firstbad.model.revisions import Pins
 from firstbad.results.cells import Verdict
-from firstbad.runner.outcome import Surroundings
+from firstbad.runner.outcome import RunSettings
 from firstbad.sources.releases import Target
 
 
 @dataclass(frozen=True)
-class Recipe:
+class EnvSpec:
     pins: Pins  # what the environment is known by, under the axes' names
     target: Target
     request: Request
-    surroundings: Surroundings = field(default_factory=Surroundings)
+    settings: RunSettings = field(default_factory=RunSettings)
     load_check: str = ""
     installed_as: dict[str, str] = field(default_factory=dict)
     stand_in: bool = False

@@ -9,7 +9,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from firstbad.errors import HarnessError, UsageError
-from firstbad.runner.pool import Wardens
+from firstbad.runner.pool import SupervisorPool
 from firstbad.runner.protocol import Job
 from firstbad.sources.settings import Sources
 
@@ -51,9 +51,9 @@ class BuildTimeout(Refusal):
 
 
 class Uv:
-    def __init__(self, sources: Sources, cache: Path, wardens: Wardens) -> None:
+    def __init__(self, sources: Sources, cache: Path, supervisors: SupervisorPool) -> None:
         self._binary = find_uv_bin()
-        self._wardens = wardens
+        self._supervisors = supervisors
         self.variables = {
             name: value
             for name, value in sources.uv_variables().items()
@@ -64,7 +64,7 @@ class Uv:
         """uv's output. Raises Refusal for a fact, and HarnessError for anything else."""
         timeout = _build_timeout() if builds else LONGEST_DOWNLOAD
         command = [self._binary, *map(str, arguments)]
-        seen = self._wardens.run(Job(command, os.getcwd(), self.variables | variables, timeout))
+        seen = self._supervisors.run(Job(command, os.getcwd(), self.variables | variables, timeout))
         if seen.ended_by == "exit" and seen.status == 0:
             return seen.output
         if seen.ended_by == "timeout" and builds:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from firstbad.config.case import Case
 from firstbad.config.matrix import Matrix
-from firstbad.model.revisions import NONE, PAIRED, Pins, label, order
+from firstbad.model.revisions import ABSENT, PAIRED, Pins, label, order
 from firstbad.results.cells import Record
 from firstbad.results.steps import state
 from firstbad.runner.outcome import now
@@ -51,7 +51,7 @@ def _coordinates(matrix: Matrix, chosen: Sequence[Pins]) -> dict[Point, Pins]:
 
     def value(pins: Pins, axis: str) -> str:
         package = matrix.package(axis)
-        is_paired = PAIRED in matrix.axes[axis] and pins[axis] != NONE
+        is_paired = PAIRED in matrix.axes[axis] and pins[axis] != ABSENT
         return (
             PAIRED
             if is_paired and pins[axis] == package.paired_with(pins[matrix.lead])

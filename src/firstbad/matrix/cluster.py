@@ -14,7 +14,7 @@ from firstbad.matrix.units import LocalRunner, OnRecord, Unit
 from firstbad.results.cells import Record
 from firstbad.results.facts import HostLinks
 from firstbad.sources.releases import Target
-from firstbad.testing.context import Lab
+from firstbad.testing.context import Context
 
 try:
     import distributed
@@ -78,27 +78,29 @@ class _Task:
         """Runs on a worker, which plans for its own platform and keeps its own cache."""
         if self.version != __version__:
             raise HarnessError(f"a worker has firstbad {__version__}; install {self.version} there")
-        lab = _worker_lab(*self.run)
-        target = replace(self.target, platform=lab.machine.platform)
+        context = _worker_context(*self.run)
+        target = replace(self.target, platform=context.machine.platform)
         records: list[Record] = []
-        planner = Planner(self.matrix, lab.index, target, self.links)
-        LocalRunner(lab, planner).run_unit(self.unit, records.append)
+        planner = Planner(self.matrix, context.index, target, self.links)
+        LocalRunner(context, planner).run_unit(self.unit, records.append)
         name = str(distributed.get_worker().name)
         worker = digest(name)[:8] if "://" in name else name  # By default it is the address.
         return [r.model_copy(update={"worker": worker}).model_dump_json() for r in records]
 
 
-_labs: dict[str, Lab] = {}
+_contexts: dict[str, Context] = {}
 _lock = threading.Lock()
 
 
-def _worker_lab(client: str, rerun: bool) -> Lab:
-    """All of a run's tasks on a worker share one lab, and so its limits on cores and the GPU."""
+def _worker_context(client: str, rerun: bool) -> Context:
+    """A run's tasks on one worker share a context, and so its limits on cores and the GPU."""
     with _lock:
-        if client not in _labs:
-            for other in [name for name, lab in _labs.items() if lab.wardens.closed]:
-                _labs.pop(other).cache.close()
-            for lab in _labs.values():
-                lab.wardens.dismiss_idle()
-            _labs[client] = Lab(lambda _: None, rerun=rerun)
-        return _labs[client]
+        if client not in _contexts:
+            for other in [
+                name for name, context in _contexts.items() if context.supervisors.closed
+            ]:
+                _contexts.pop(other).cache.close()
+            for context in _contexts.values():
+                context.supervisors.dismiss_idle()
+            _contexts[client] = Context(lambda _: None, rerun=rerun)
+        return _contexts[client]

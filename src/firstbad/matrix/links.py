@@ -16,24 +16,24 @@ from firstbad.model.revisions import satisfies
 from firstbad.results.facts import HostLinks, Link
 from firstbad.sources import remote
 from firstbad.sources.releases import File, Release, Target
-from firstbad.testing.context import Lab
+from firstbad.testing.context import Context
 
 
-def check_links(matrix: Matrix, lab: Lab) -> Iterator[HostLinks]:
+def check_links(matrix: Matrix, context: Context) -> Iterator[HostLinks]:
     """One host at a time, since a host's symbols are large and the plugins' are small."""
     if not matrix.link:
         raise UsageError("matrix.toml: link: expected a [[link]] table with a plugin and its host")
     target = Target(matrix.python or RUNNING, "macos-arm64", foreign=True)
-    catalog = Catalog(lab.index, matrix)
+    catalog = Catalog(context.index, matrix)
 
     def read(name: str, entry: str, wanted: str = "*") -> Iterator[tuple[str, WheelSymbols]]:
         releases = [r for r in catalog.releases(name) if satisfies(r.version, wanted)]
         for n, release in enumerate(releases, start=1):
             wheels = release.wheels(target)
             lack = "" if wheels else f": left out, with no wheel for Python {target.python}"
-            lab.say(f"[{n}/{len(releases)}] {release.package} {release.version}{lack}")
+            context.log(f"[{n}/{len(releases)}] {release.package} {release.version}{lack}")
             if wheels:
-                yield release.version, _symbols(lab, release, wheels[0], entry)
+                yield release.version, _symbols(context, release, wheels[0], entry)
 
     for rule in matrix.link:
         plugins = dict(read(rule.plugin, rule.plugin_file))
@@ -53,10 +53,10 @@ def _link(rule: LinkRule, host: str, plugin: str, lacking: list[str]) -> Link:
     )
 
 
-def _symbols(lab: Lab, release: Release, wheel: File, entry: str) -> WheelSymbols:
+def _symbols(context: Context, release: Release, wheel: File, entry: str) -> WheelSymbols:
     """Each wheel is downloaded and read once; only its symbols are kept."""
-    name = slug(wheel.name, entry, lab.index.sources.fingerprint)
-    kept = lab.cache.root / "symbols" / f"{name}.json"
+    name = slug(wheel.name, entry, context.index.sources.fingerprint)
+    kept = context.cache.root / "symbols" / f"{name}.json"
     with contextlib.suppress(OSError, ValueError):
         return WheelSymbols.model_validate_json(kept.read_bytes())
     try:
@@ -65,10 +65,12 @@ def _symbols(lab: Lab, release: Release, wheel: File, entry: str) -> WheelSymbol
         raise HarnessError(
             'reading wheels needs LIEF: use `nox -s links`, or `pip install ".[links]"` in a clone'
         ) from None
-    lab.cache.require_space(wheel.size * UNPACKED)
-    scratch = lab.cache.new_folder()
+    context.cache.require_space(wheel.size * UNPACKED)
+    scratch = context.cache.new_folder()
     try:
-        remote.download(lab.index.sources, release.package, wheel.name, scratch / "download.whl")
+        remote.download(
+            context.index.sources, release.package, wheel.name, scratch / "download.whl"
+        )
         symbols = read_wheel(scratch / "download.whl", entry, scratch)
     except ValueError as error:
         problem = str(error).removeprefix("download.whl: ")

@@ -10,41 +10,43 @@ from firstbad.envs.interpreter import RUNNING
 from firstbad.envs.planner import Planner
 from firstbad.errors import UsageError
 from firstbad.model.revisions import Pins, label
-from firstbad.results.facts import Offer
+from firstbad.results.facts import Lock
 from firstbad.results.findings import Findings
 from firstbad.sources.releases import Target
-from firstbad.testing.context import Lab
+from firstbad.testing.context import Context
 from firstbad.testing.trial import Trial
 
 
-def resolve_offers(matrix: Matrix, findings: Findings, lab: Lab) -> Iterator[Offer]:
+def resolve_offers(matrix: Matrix, findings: Findings, context: Context) -> Iterator[Lock]:
     if matrix.target is None:
         raise UsageError('matrix.toml: target: expected a platform, such as "macos-arm64"')
-    matrix = Catalog(lab.index, matrix).concrete(matrix)
+    matrix = Catalog(context.index, matrix).concrete(matrix)
     target = Target(matrix.python or RUNNING, str(matrix.target), foreign=True)
-    planner = Planner(matrix, lab.index, target, findings.hosts)
+    planner = Planner(matrix, context.index, target, findings.hosts)
 
-    def resolve(pins: Pins) -> Offer:
-        recipe = planner.recipe(pins)
-        resolution = Trial(lab, recipe).resolution
-        return Offer(
+    def resolve(pins: Pins) -> Lock:
+        spec = planner.spec(pins)
+        resolution = Trial(context, spec).resolution
+        return Lock(
             pins=pins,
             platform=target.platform,
             python=target.python,
             install=resolution.pins,
             from_source=resolution.from_source,
             notes=resolution.notes,
-            reason=recipe.obstacle[1] if recipe.obstacle else lab.scrub(resolution.failure),
+            reason=spec.obstacle[1] if spec.obstacle else context.scrub(resolution.failure),
         )
 
     rows = _rows(matrix, findings)
-    with ThreadPoolExecutor(lab.capacity.jobs) as pool:
+    with ThreadPoolExecutor(context.capacity.jobs) as pool:
         try:
             for n, offer in enumerate(pool.map(resolve, rows), start=1):
-                lab.say(f"[{n}/{len(rows)}] {label(offer.pins)}: {offer.reason[:80] or 'resolves'}")
+                context.log(
+                    f"[{n}/{len(rows)}] {label(offer.pins)}: {offer.reason[:80] or 'resolves'}"
+                )
                 yield offer
         except BaseException as error:
-            raise lab.stop(error) from None
+            raise context.stop(error) from None
 
 
 def _rows(matrix: Matrix, findings: Findings) -> list[Pins]:

@@ -7,7 +7,7 @@ from typing import Self
 
 from firstbad.model.revisions import label
 from firstbad.results.cells import Record
-from firstbad.testing.context import Say
+from firstbad.testing.context import Log
 
 HEARTBEAT = 15
 TYPICAL_SECONDS = 2.0
@@ -15,10 +15,10 @@ TYPICAL_SECONDS = 2.0
 
 class Progress:
     def __init__(
-        self, say: Say, cases: Iterable[str], usual: Mapping[str, float], jobs: int
+        self, log: Log, cases: Iterable[str], usual: Mapping[str, float], jobs: int
     ) -> None:
         """`cases` has an entry for each cell to run; `usual` is how long a case took before."""
-        self._say, self._usual, self._jobs = say, usual, jobs
+        self._log, self._usual, self._jobs = log, usual, jobs
         costs = [self._cost(case) for case in cases]
         self._total, self._work = len(costs), sum(costs)
         self._done, self._work_done = 0, 0.0
@@ -58,4 +58,4 @@ class Progress:
         )
         left = max(0.0, self._work - self._work_done) * pace
         estimate = f"{left / 60:.0f} min" if left > 90 else f"{left:.0f} s"
-        self._say(f"[{self._done}/{max(self._done, self._total)}, about {estimate} left] {text}")
+        self._log(f"[{self._done}/{max(self._done, self._total)}, about {estimate} left] {text}")

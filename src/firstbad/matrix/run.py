@@ -22,7 +22,7 @@ from firstbad.results.changes import find_changes
 from firstbad.results.findings import Findings, best_of, load_findings, place
 from firstbad.results.store import Store
 from firstbad.sources.releases import Target
-from firstbad.testing.context import Lab
+from firstbad.testing.context import Context
 from firstbad.testing.judge import conditions
 from firstbad.testing.trial import Trial
 
@@ -39,19 +39,19 @@ class Options:
 
 
 class MatrixRun:
-    def __init__(self, project: Project, lab: Lab, options: Options) -> None:
-        self.lab, self.options = lab, options
+    def __init__(self, project: Project, context: Context, options: Options) -> None:
+        self.context, self.options = context, options
         declared = project.require_matrix()
         combinations.declared(declared)  # Refuse a huge matrix before asking the index about it.
         cases = project.cases(options.cases)
         if not cases:
             raise UsageError("cases/: expected at least one script, such as cases/my_bug.py")
         self.store = Store(project.results)
-        self.recorded = load_findings(project, lab.say, compare=False)
-        self.matrix = Catalog(lab.index, declared).concrete(declared)
-        target = Target(self.matrix.python or RUNNING, lab.machine.platform)
-        self.planner = Planner(self.matrix, lab.index, target, self.recorded.hosts)
-        self.runner: Runner = LocalRunner(lab, self.planner, options.keep)
+        self.recorded = load_findings(project, context.log, compare=False)
+        self.matrix = Catalog(context.index, declared).concrete(declared)
+        target = Target(self.matrix.python or RUNNING, context.machine.platform)
+        self.planner = Planner(self.matrix, context.index, target, self.recorded.hosts)
+        self.runner: Runner = LocalRunner(context, self.planner, options.keep)
         self.is_local = True
 
         catalog = self.planner.catalog
@@ -89,7 +89,7 @@ class MatrixRun:
     def plan(self) -> Iterator[tuple[Pins, int, str]]:
         """Each combination, how many of its cells would run, and why the others would not."""
         for pins in self.chosen:
-            obstacle = self.planner.recipe(pins).obstacle
+            obstacle = self.planner.spec(pins).obstacle
             waiting = 0 if obstacle else len(self._waiting(self._unit(pins, self.cases)))
             reason = ": ".join(obstacle) if obstacle else "already judged on this machine"
             yield pins, waiting, reason if waiting < len(self.cases) else ""
@@ -102,15 +102,17 @@ class MatrixRun:
         if not self.is_local or unit.runs:
             return list(unit.cases)
         waiting = []
-        for recipe, cases in environments(self.planner, unit):
-            trial = Trial(self.lab, recipe)
+        for spec, cases in environments(self.planner, unit):
+            trial = Trial(self.context, spec)
             waiting += [case for case in cases if not trial.is_known(case)]
         return waiting
 
     def _measure(self, units: Sequence[Unit]) -> list[Record]:
         records = []
         waiting = [case.name for unit in units for case in self._waiting(unit)]
-        with Progress(self.lab.say, waiting, self._usual, self.lab.capacity.jobs) as progress:
+        with Progress(
+            self.context.log, waiting, self._usual, self.context.capacity.jobs
+        ) as progress:
 
             def on_record(record: Record) -> None:
                 with self._lock:
@@ -137,7 +139,7 @@ class MatrixRun:
         for pins in self.chosen:
             waiting = {case.name for case in self._waiting(self._unit(pins, self.cases))}
             known = [case for case in self.cases if case.name not in waiting]
-            is_blocked = self.is_local and self.planner.recipe(pins).obstacle
+            is_blocked = self.is_local and self.planner.spec(pins).obstacle
             (free if is_blocked else grid).append((pins, known))
         measure(free)
         for record in adaptive.fill(self.matrix, [p for p, _ in grid], self.cases, measure, grid):
@@ -155,15 +157,15 @@ class MatrixRun:
                 and not cell.outdated
                 and cell.case in cases
                 and (label(cell.pins), cell.case) not in self._records
-                and (cell.machine == self.lab.machine or self.options.between)
+                and (cell.machine == self.context.machine or self.options.between)
                 and list(cell.pins) == list(spans)
                 and all(spans[a][0] <= order(v) <= spans[a][-1] for a, v in cell.pins.items())
                 and not combinations.exclusion(self.matrix, cell.pins)
             ):
-                ((recipe, [case]),) = environments(
+                ((spec, [case]),) = environments(
                     self.planner, self._unit(cell.pins, [cases[cell.case]])
                 )
-                if cell.conditions == conditions(recipe, case):
+                if cell.conditions == conditions(spec, case):
                     yield cell
 
     def _evidence(self, earlier: Sequence[Cell]) -> list[Cell]:
@@ -179,5 +181,5 @@ class MatrixRun:
         cases = {case.name: case for case in self.cases}
         units = [self._unit(pins, [cases[n] for n in names], runs) for pins, names, runs in needs]
         if any(map(self._waiting, units)):
-            self.lab.say("pinning the changes down")
+            self.context.log("pinning the changes down")
         self._measure(units)

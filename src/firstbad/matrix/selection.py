@@ -6,7 +6,7 @@ from firstbad.config import combinations
 from firstbad.config.matrix import Matrix
 from firstbad.envs.catalog import Catalog
 from firstbad.errors import UsageError, did_you_mean
-from firstbad.model.revisions import NONE, Pins, label, order
+from firstbad.model.revisions import ABSENT, Pins, label, order
 
 LARGE_WHEEL = 1_000_000
 
@@ -32,7 +32,7 @@ def by_largest_wheel(chosen: Sequence[Pins], catalog: Catalog) -> list[Pins]:
 
     def weight(axis: str) -> int:
         newest = max((pins[axis] for pins in chosen), key=order)
-        release = None if newest == NONE else catalog.find(axis, newest)
+        release = None if newest == ABSENT else catalog.find(axis, newest)
         return (
             max((file.size for file in release.files), default=0) // LARGE_WHEEL if release else 0
         )

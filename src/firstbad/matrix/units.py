@@ -11,11 +11,11 @@ from typing import Protocol
 
 from firstbad.config.case import Case
 from firstbad.envs.planner import Planner
-from firstbad.envs.spec import Recipe
+from firstbad.envs.spec import EnvSpec
 from firstbad.files import slug
 from firstbad.model.revisions import Pins, label
 from firstbad.results.cells import Record
-from firstbad.testing.context import Lab
+from firstbad.testing.context import Context
 from firstbad.testing.judge import judge
 from firstbad.testing.trial import Trial
 
@@ -36,19 +36,19 @@ class Runner(Protocol):
     def run(self, units: Sequence[Unit], on_record: OnRecord) -> None: ...
 
 
-def environments(planner: Planner, unit: Unit) -> Iterator[tuple[Recipe, list[Case]]]:
+def environments(planner: Planner, unit: Unit) -> Iterator[tuple[EnvSpec, list[Case]]]:
     """Cases share an environment, unless they declare dependencies of their own."""
     groups = defaultdict(list)
     for case in unit.cases:
         groups[case.dependencies].append(case)
     for dependencies, cases in groups.items():
-        recipe = planner.recipe(unit.pins, dependencies)
-        yield recipe, [sized(case, recipe, planner, long=unit.long) for case in cases]
+        spec = planner.spec(unit.pins, dependencies)
+        yield spec, [sized(case, spec, planner, long=unit.long) for case in cases]
 
 
-def sized(case: Case, recipe: Recipe, planner: Planner, *, long: bool) -> Case:
+def sized(case: Case, spec: EnvSpec, planner: Planner, *, long: bool) -> Case:
     """In a matrix about a GPU, a long case is long only there; elsewhere it is a short control."""
-    is_control = not recipe.surroundings.gpu and any(
+    is_control = not spec.settings.gpu and any(
         planner.catalog.package(axis).gpu for axis in planner.axes
     )
     return case.sized(long=long and not is_control)
@@ -64,24 +64,24 @@ def _staggered(units: Sequence[Unit]) -> list[Unit]:
 
 
 class LocalRunner:
-    def __init__(self, lab: Lab, planner: Planner, keep: Path | None = None) -> None:
-        self._lab, self._planner, self._keep = lab, planner, keep
+    def __init__(self, context: Context, planner: Planner, keep: Path | None = None) -> None:
+        self._context, self._planner, self._keep = context, planner, keep
         self._compiled: dict[str, threading.Event] = {}
         # One queue for all cases, so that environments end one by one and the next can be built.
-        self._cases = ThreadPoolExecutor(lab.capacity.jobs)
+        self._cases = ThreadPoolExecutor(context.capacity.jobs)
 
     def run(self, units: Sequence[Unit], on_record: OnRecord) -> None:
         # One environment more than there are slots, so that the next is built while cases run.
-        with ThreadPoolExecutor(self._lab.capacity.jobs + 1) as pool:
+        with ThreadPoolExecutor(self._context.capacity.jobs + 1) as pool:
             self._finish(
                 [pool.submit(self.run_unit, unit, on_record) for unit in _staggered(units)]
             )
 
     def run_unit(self, unit: Unit, on_record: OnRecord) -> None:
-        for recipe, cases in environments(self._planner, unit):
+        for spec, cases in environments(self._planner, unit):
             name = slug(label(unit.pins), cases[0].dependencies)
             keep_in = self._keep.resolve() / name if self._keep else None
-            with Trial(self._lab, recipe, keep_in) as trial:
+            with Trial(self._context, spec, keep_in) as trial:
                 waiting = []
                 for case in cases:
                     if unit.runs is None and trial.is_known(case):
@@ -91,7 +91,7 @@ class LocalRunner:
                 if waiting:
                     self._run_cases(trial, waiting, unit.runs, on_record)
                 if keep_in and trial.install() is None:
-                    self._lab.say(f"kept the environment; its Python is {keep_in}/bin/python")
+                    self._context.log(f"kept the environment; its Python is {keep_in}/bin/python")
 
     def _run_cases(
         self, trial: Trial, cases: list[Case], runs: int | None, on_record: OnRecord
@@ -116,7 +116,7 @@ class LocalRunner:
             if compiled is not mine:
                 compiled.wait(LONGEST_WAIT_FOR_BYTECODE)
                 return
-            if trial.recipe.load_check:
+            if trial.spec.load_check:
                 trial.prepare()
             else:
                 run_quickest()
@@ -132,4 +132,4 @@ class LocalRunner:
             for future in futures:
                 future.cancel()
             # Stopping makes the other threads fail too; the first error is the one to report.
-            raise self._lab.stop(error) from None
+            raise self._context.stop(error) from None

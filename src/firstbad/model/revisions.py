@@ -8,7 +8,7 @@ from packaging.version import Version
 
 Pins = dict[str, str]
 
-NONE = "none"  # the package is not installed
+ABSENT = "none"  # the package is not installed
 LATEST = "latest"  # its newest final release
 PAIRED = "paired"  # the release that its pairing gives for the first axis
 
@@ -16,7 +16,7 @@ PAIRED = "paired"  # the release that its pairing gives for the first axis
 @cache
 def order(version: str) -> tuple[int, Version]:
     """A sort key, and the test for sameness: 2.9 is 2.9.0."""
-    words = {NONE: 0, LATEST: 2, PAIRED: 3}
+    words = {ABSENT: 0, LATEST: 2, PAIRED: 3}
     return (words[version], Version("0")) if version in words else (1, Version(version))
 
 
@@ -39,7 +39,7 @@ def specifier(condition: str) -> SpecifierSet:
 
 def satisfies(version: str, condition: str) -> bool:
     """Whether a version meets "none", "*" (any but none), "2.9.0", "2.9.*" or ">=2.9,<3"."""
-    if NONE in (version, condition) or condition == LATEST:
+    if ABSENT in (version, condition) or condition == LATEST:
         return version == condition
     # Until the index has been asked, the latest release is newer than any that is named.
     return specifier(condition).contains("9999" if version == LATEST else version, prereleases=True)
@@ -48,7 +48,7 @@ def satisfies(version: str, condition: str) -> bool:
 def meets(pins: Mapping[str, str], conditions: Mapping[str, Sequence[str]]) -> bool:
     """Whether every package meets one of the conditions given for it."""
     return all(
-        any(satisfies(pins.get(name, NONE), condition) for condition in choices)
+        any(satisfies(pins.get(name, ABSENT), condition) for condition in choices)
         for name, choices in conditions.items()
     )
 
@@ -58,4 +58,4 @@ def label(pins: Mapping[str, str]) -> str:
 
 
 def as_requirements(pins: Mapping[str, str]) -> list[str]:
-    return [f"{name}=={version}" for name, version in pins.items() if version != NONE]
+    return [f"{name}=={version}" for name, version in pins.items() if version != ABSENT]

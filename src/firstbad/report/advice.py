@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Container
 
-from firstbad.model.revisions import NONE, Pins, as_requirements
+from firstbad.model.revisions import ABSENT, Pins, as_requirements
 from firstbad.report import words
 from firstbad.results.advice import Adviser, Assessment
 from firstbad.results.cells import python_series
@@ -11,7 +11,7 @@ from firstbad.results.summary import Summary
 
 
 def named(pins: Pins) -> str:
-    return ", ".join(f"{name} {v}" if v != NONE else f"no {name}" for name, v in pins.items())
+    return ", ".join(f"{name} {v}" if v != ABSENT else f"no {name}" for name, v in pins.items())
 
 
 def exact_install(python: str, pins: Pins, first: Container[str]) -> str:

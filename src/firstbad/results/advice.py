@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from firstbad.config.case import Report
-from firstbad.model.revisions import NONE, Pins, order, pins_order, satisfies
+from firstbad.model.revisions import ABSENT, Pins, order, pins_order, satisfies
 from firstbad.results.cells import verdict_word
 from firstbad.results.summary import Candidate, Row, Summary
 
@@ -39,8 +39,10 @@ class Assessment:
 
 def applies(report: Report, pins: Pins) -> bool:
     """A report that names no version applies to none."""
-    names_a_version = any(version not in ("*", NONE) for version in report.pins.values())
-    return names_a_version and all(satisfies(pins.get(n, NONE), v) for n, v in report.pins.items())
+    names_a_version = any(version not in ("*", ABSENT) for version in report.pins.values())
+    return names_a_version and all(
+        satisfies(pins.get(n, ABSENT), v) for n, v in report.pins.items()
+    )
 
 
 class Adviser:
@@ -88,7 +90,7 @@ class Adviser:
                 {order(p[axis]) for p in [mine.pins, *(c.pins for c in self._candidates())]}
             )
             for axis, version in mine.pins.items()
-            if version != NONE
+            if version != ABSENT
         }
 
         def cost(other: Assessment) -> tuple[int, bool, int, int, int]:
@@ -108,7 +110,7 @@ class Adviser:
         return found if found and cost(found)[0] < len(mine.failing) else None
 
     def requirements(self, pins: Pins) -> list[str]:
-        return [f"{self.installed_name(pins, a)}=={v}" for a, v in pins.items() if v != NONE]
+        return [f"{self.installed_name(pins, a)}=={v}" for a, v in pins.items() if v != ABSENT]
 
     def installed_name(self, pins: Pins, axis: str) -> str:
         return self.candidate(pins).installed_as.get(axis, axis)
@@ -120,14 +122,14 @@ class Adviser:
         return sorted(self.summary.candidates, key=lambda candidate: pins_order(candidate.pins))
 
     def _has_gpu(self, pins: Pins) -> bool:
-        return any(pins[axis] != NONE for axis in self.summary.gpu_axes)
+        return any(pins[axis] != ABSENT for axis in self.summary.gpu_axes)
 
     def _evidence(self, pins: Pins, on_target: bool) -> Iterator[tuple[Row, Basis]]:
         """The real thing first, then whatever resembles it."""
         exact = self._rows.get(pins_order(pins), [])
         real = [row for row in exact if row.stand_in != on_target and not row.virtual_gpu]
         yield from ((row, "measured") for row in real)
-        cpu = pins | dict.fromkeys(self.summary.gpu_axes, NONE)
+        cpu = pins | dict.fromkeys(self.summary.gpu_axes, ABSENT)
         for row in [*exact, *(self._rows.get(pins_order(cpu), []) if cpu != pins else [])]:
             if row not in real:
                 yield (
@@ -152,7 +154,7 @@ class Adviser:
 
     def _common_faults(self, pins: Pins) -> list[Fault]:
         """For someone who lacks an axis: what fails whichever version of it was added."""
-        absent = [a for a, v in pins.items() if v == NONE and a not in self.summary.gpu_axes]
+        absent = [a for a, v in pins.items() if v == ABSENT and a not in self.summary.gpu_axes]
         rows = [
             row
             for row in self.summary.rows
@@ -160,7 +162,7 @@ class Adviser:
             and all(
                 axis in absent
                 or order(row.pins[axis]) == order(version)
-                or (axis in self.summary.gpu_axes and row.pins[axis] == NONE)
+                or (axis in self.summary.gpu_axes and row.pins[axis] == ABSENT)
                 for axis, version in pins.items()
             )
         ]

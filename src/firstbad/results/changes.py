@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from firstbad.model.revisions import NONE, order
+from firstbad.model.revisions import ABSENT, order
 from firstbad.results.cells import Cell, python_series
 from firstbad.results.facts import Cause, Change, History
 from firstbad.results.steps import Step, comparable, find_steps, state
@@ -24,7 +24,7 @@ def find_changes(
                 package=package,
                 before=before,
                 after=after,
-                untested=[] if before == NONE else between(known, before, after),
+                untested=[] if before == ABSENT else between(known, before, after),
                 together=dict(together),
                 verdicts=(step.before.word, step.after.word),
                 signature=step.failing.signature,

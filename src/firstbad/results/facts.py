@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from firstbad.model.revisions import NONE, Pins, order
+from firstbad.model.revisions import ABSENT, Pins, order
 from firstbad.results.cells import CheckedPins, PackageName, PinnedVersion, PythonVersion, Stored
 
 Span = tuple[PinnedVersion, PinnedVersion]
@@ -49,7 +49,7 @@ class Link(Stored):
     missing_count: int = 0
 
     def is_about(self, pins: Pins) -> bool:
-        return all(order(pins.get(name, NONE)) == order(v) for name, v in self.pins.items())
+        return all(order(pins.get(name, ABSENT)) == order(v) for name, v in self.pins.items())
 
 
 class HostLinks(Stored):
@@ -57,7 +57,7 @@ class HostLinks(Stored):
     links: list[Link] = Field(min_length=1)
 
 
-class Offer(Stored):
+class Lock(Stored):
     """Exact pins that install a combination on a platform, or the reason that none do."""
 
     pins: CheckedPins

@@ -10,7 +10,7 @@ from firstbad.config.project import Project
 from firstbad.model.revisions import pins_order
 from firstbad.results.cells import Cell, Stored
 from firstbad.results.changes import find_changes
-from firstbad.results.facts import Cause, Change, History, HostLinks, Link, Offer
+from firstbad.results.facts import Cause, Change, History, HostLinks, Link, Lock
 from firstbad.results.store import Store
 
 Place = tuple[tuple[str, str], Any, str]
@@ -27,7 +27,7 @@ class Findings:
     matrix: Matrix | None = None
     cases: dict[str, Case] = field(default_factory=dict)
     hosts: list[HostLinks] = field(default_factory=list)
-    offers: list[Offer] = field(default_factory=list)
+    offers: list[Lock] = field(default_factory=list)
     histories: list[History] = field(default_factory=list)
     causes: list[Cause] = field(default_factory=list)
     files: dict[int, str] = field(default_factory=dict)  # by the id of each cell
@@ -59,7 +59,7 @@ def load_findings(
         matrix=project.matrix,
         cases=cases,
         hosts=contents.of_kind(HostLinks),
-        offers=contents.of_kind(Offer),
+        offers=contents.of_kind(Lock),
         histories=histories,
         causes=causes,
         files={id(cell): path for cell, path in contents.cells},

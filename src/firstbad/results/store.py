@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from firstbad.files import slug, write_atomically
 from firstbad.model.revisions import label, pins_order
 from firstbad.results.cells import Cell, Machine, Record, Stored
-from firstbad.results.facts import Cause, History, HostLinks, Offer
+from firstbad.results.facts import Cause, History, HostLinks, Lock
 
 FORMAT = 1
 LARGEST_FILE = 5_000_000
@@ -21,10 +21,10 @@ KINDS: dict[str, type[Stored]] = {
     "cell": Record,
     "cause": Cause,
     "links": HostLinks,
-    "offer": Offer,
+    "offer": Lock,
     "history": History,
 }
-Fact = Record | Cause | HostLinks | Offer | History
+Fact = Record | Cause | HostLinks | Lock | History
 T = TypeVar("T")
 
 
@@ -131,7 +131,7 @@ def _address(fact: Fact) -> Path:
         case HostLinks(links=[first, *_]):
             (host, version), (plugin, _) = first.pins.items()
             return Path("links", slug(f"{plugin} {host} {version}", fact.platform))
-        case Offer():
+        case Lock():
             name = f"{fact.platform} py{fact.python} {label(fact.pins)}"
             return Path("offers", slug(name, list(fact.pins)))
         case History():

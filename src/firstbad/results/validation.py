@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from firstbad.config.matrix import Matrix
-from firstbad.model.revisions import NONE, order
+from firstbad.model.revisions import ABSENT, order
 from firstbad.results.cells import FAILURES, JUDGED, Record
 
 _PRIVATE = re.compile(r"/(?:Users|home)/\w|://[^/\s\"]+:[^/\s\"]+@")
@@ -26,9 +26,9 @@ def problems(record: Record, matrix: Matrix | None) -> Iterator[str]:
     if record.verdict in FAILURES and not record.signature:
         yield "a failure needs a signature"
     for axis, version in record.pins.items():
-        installed = record.installed.get(record.installed_as.get(axis, axis), NONE)
+        installed = record.installed.get(record.installed_as.get(axis, axis), ABSENT)
         if order(installed.partition("+")[0]) != order(version.partition("+")[0]):
             yield f"it is pinned to {axis} {version}, but {installed} was installed"
-        is_real = version != NONE and not (record.stand_in and axis in record.installed_as)
+        is_real = version != ABSENT and not (record.stand_in and axis in record.installed_as)
         if matrix and is_real and not matrix.package(axis).runs_on(record.platform):
             yield f"{axis} cannot have run on {record.platform}"

@@ -3,7 +3,7 @@
 import re
 import sys
 
-from firstbad.runner.system import ask
+from firstbad.runner.system import tool_output
 
 BUSY_PERCENT = 10  # Drawing the screen keeps an idle GPU below this.
 
@@ -17,7 +17,7 @@ class GpuMeter:
         return self._apple(pids) if self._system == "darwin" else self._nvidia(pids)
 
     def _apple(self, pids: set[int]) -> bool:
-        registry = ask("ioreg", "-r", "-l", "-w", "0", "-c", "IOAccelerator")
+        registry = tool_output("ioreg", "-r", "-l", "-w", "0", "-c", "IOAccelerator")
         times = gpu_time_by_pid(registry)
         before, self._nanoseconds = self._nanoseconds, sum(times.get(pid, 0) for pid in pids)
         if self._nanoseconds > before:
@@ -30,7 +30,7 @@ class GpuMeter:
 
     def _nvidia(self, pids: set[int]) -> bool:
         def query(what: str) -> list[int]:
-            answer = ask("nvidia-smi", f"--query-{what}", "--format=csv,noheader,nounits")
+            answer = tool_output("nvidia-smi", f"--query-{what}", "--format=csv,noheader,nounits")
             return [int(word) for word in answer.split() if word.isdigit()]
 
         uses_gpu = self._expected or not pids.isdisjoint(query("compute-apps=pid"))

@@ -12,7 +12,7 @@ import psutil
 
 from firstbad.errors import HarnessError
 from firstbad.results.cells import Machine
-from firstbad.runner.system import ask
+from firstbad.runner.system import tool_output
 
 
 @cache
@@ -24,16 +24,19 @@ def this_machine() -> Machine:
 
 def describe_mac() -> Machine:
     # Under Rosetta, Python says x86_64; the kernel still knows what the hardware is.
-    is_arm = ask("sysctl", "-n", "hw.optional.arm64") == "1"
-    chip = ask("sysctl", "-n", "machdep.cpu.brand_string")
-    displays = ask("system_profiler", "SPDisplaysDataType", timeout=30)
+    is_arm = tool_output("sysctl", "-n", "hw.optional.arm64") == "1"
+    chip = tool_output("sysctl", "-n", "machdep.cpu.brand_string")
+    displays = tool_output("system_profiler", "SPDisplaysDataType", timeout=30)
     gpu = ", ".join(re.findall(r"Chipset Model: (.+)", displays))
     if cores := re.search(r"Total Number of Cores: (\d+)", displays):
         gpu += f" ({cores[1]} cores)"
-    virtual = ask("sysctl", "-n", "kern.hv_vmm_present") == "1" or "virtual" in (chip + gpu).lower()
+    virtual = (
+        tool_output("sysctl", "-n", "kern.hv_vmm_present") == "1"
+        or "virtual" in (chip + gpu).lower()
+    )
     return Machine(
         platform="macos-arm64" if is_arm else "macos-x86_64",
-        os=f"macOS {ask('sw_vers', '-productVersion')} ({ask('sw_vers', '-buildVersion')})",
+        os=f"macOS {tool_output('sw_vers', '-productVersion')} ({tool_output('sw_vers', '-buildVersion')})",
         chip=chip,
         gpu=gpu,
         virtual_gpu=virtual,
@@ -45,7 +48,7 @@ def describe_linux() -> Machine:
     with contextlib.suppress(OSError):
         name = platform.freedesktop_os_release()["PRETTY_NAME"]
     chip = re.search(r"^(?:model name|CPU part)\s*: (.+)", _read("/proc/cpuinfo"), re.MULTILINE)
-    gpus = ask("nvidia-smi", "--query-gpu=name", "--format=csv,noheader").splitlines()
+    gpus = tool_output("nvidia-smi", "--query-gpu=name", "--format=csv,noheader").splitlines()
     return Machine(
         platform=f"linux-{platform.machine()}",
         os=f"{name}, kernel {platform.release()}",

@@ -17,7 +17,7 @@ from firstbad.errors import HarnessError
 from firstbad.results.cells import Verdict
 from firstbad.results.scrub import Scrubber
 from firstbad.runner import machine, signature
-from firstbad.runner.pool import Wardens
+from firstbad.runner.pool import SupervisorPool
 from firstbad.runner.protocol import Ending, Job, Observation
 
 LAUNCHER = Path(__file__).parent / "inside" / "launcher.py"
@@ -31,7 +31,7 @@ def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-class Outcome(BaseModel):
+class Run(BaseModel):
     """One run of a case, or the reason that there was none."""
 
     verdict: Verdict
@@ -50,7 +50,7 @@ class Outcome(BaseModel):
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class RunSettings:
     """What the matrix says about how cases run in an environment."""
 
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -60,8 +60,8 @@ class Surroundings:
 
 
 def run_case(
-    case: Case, python: Path, surroundings: Surroundings, wardens: Wardens, scrubber: Scrubber
-) -> Outcome:
+    case: Case, python: Path, settings: RunSettings, supervisors: SupervisorPool, scrubber: Scrubber
+) -> Run:
     with tempfile.TemporaryDirectory(prefix="firstbad-", ignore_cleanup_errors=True) as folder:
         notes = Path(folder).resolve()
         scratch = notes / "scratch"
@@ -72,25 +72,25 @@ def run_case(
         job = Job(
             command=[str(python), str(LAUNCHER), str(script), str(notes)],
             cwd=str(scratch),
-            variables=_variables(case, python, surroundings),
+            variables=_variables(case, python, settings),
             timeout=case.timeout,
             stall=case.stall,
             memory=case.memory or machine.memory() // 2,
-            gpu=surroundings.gpu,
+            gpu=settings.gpu,
             notes=str(notes),
         )
-        seen = wardens.run(job)
+        seen = supervisors.run(job)
         places = {str(scratch): "<scratch>", str(LAUNCHER.parent): "<firstbad>"}
         scrubber = scrubber.knowing(places | {str(python.parents[1]): "<env>"})
-        outcome = _judge(seen, job, notes, surroundings.noise, scrubber)
+        outcome = _judge(seen, job, notes, settings.noise, scrubber)
         if outcome.verdict != "pass":
             _require_space(notes, python.parent)
         return outcome
 
 
-def _variables(case: Case, python: Path, surroundings: Surroundings) -> dict[str, str]:
+def _variables(case: Case, python: Path, settings: RunSettings) -> dict[str, str]:
     variables = dict(os.environ)
-    for pattern in (*_NEVER_INHERITED, *surroundings.unset):
+    for pattern in (*_NEVER_INHERITED, *settings.unset):
         for name in fnmatch.filter(variables, pattern):
             del variables[name]
     variables["PATH"] = os.pathsep.join([str(python.parent), variables.get("PATH", os.defpath)])
@@ -99,13 +99,11 @@ def _variables(case: Case, python: Path, surroundings: Surroundings) -> dict[str
     variables["PYTHONIOENCODING"] = "utf-8"
     if case.short:
         variables["FIRSTBAD_SHORT"] = "1"
-    return variables | dict(surroundings.variables)
+    return variables | dict(settings.variables)
 
 
-def _judge(
-    seen: Observation, job: Job, notes: Path, noise: Sequence[str], scrub: Scrubber
-) -> Outcome:
-    outcome = Outcome(
+def _judge(seen: Observation, job: Job, notes: Path, noise: Sequence[str], scrub: Scrubber) -> Run:
+    outcome = Run(
         verdict="crash",
         date=now(),
         ended_by=seen.ended_by,

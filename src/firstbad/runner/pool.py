@@ -1,4 +1,4 @@
-"""firstbad's side of the wardens: a pool that any thread can hand a job."""
+"""firstbad's side of the supervisors: a pool that any thread can hand a job."""
 
 import contextlib
 import json
@@ -16,7 +16,7 @@ _START = (
 )
 
 
-class Wardens:
+class SupervisorPool:
     def __init__(self, start: str = _START) -> None:
         self._start = start
         self._lock = threading.Lock()
@@ -25,17 +25,17 @@ class Wardens:
         self.closed = False
 
     def run(self, job: Job) -> Observation:
-        warden = self._take()
-        assert warden.stdin and warden.stdout
+        supervisor = self._take()
+        assert supervisor.stdin and supervisor.stdout
         try:
-            print(json.dumps(vars(job)), file=warden.stdin, flush=True)
-            answer = json.loads(warden.stdout.readline())
+            print(json.dumps(vars(job)), file=supervisor.stdin, flush=True)
+            answer = json.loads(supervisor.stdout.readline())
         except (OSError, ValueError):
             raise HarnessError(
                 "the process that watches a case was ended from outside; run the command again"
             ) from None
         with self._lock:
-            self._idle.append(warden)
+            self._idle.append(supervisor)
         if "error" in answer:
             raise HarnessError(
                 f"could not start {job.command[0]}: {answer['error']}; check that the cache folder "
@@ -46,7 +46,7 @@ class Wardens:
     def dismiss_idle(self) -> None:
         with self._lock:
             idle, self._idle = self._idle, []
-            self._all = [warden for warden in self._all if warden not in idle]
+            self._all = [supervisor for supervisor in self._all if supervisor not in idle]
         _dismiss(idle)
 
     def close(self) -> None:
@@ -61,23 +61,23 @@ class Wardens:
                 raise HarnessError("the run was stopped")
             if self._idle:
                 return self._idle.pop()
-            warden = subprocess.Popen(
+            supervisor = subprocess.Popen(
                 [sys.executable, "-P", "-c", self._start],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
                 start_new_session=True,
             )
-            self._all.append(warden)
-            return warden
+            self._all.append(supervisor)
+            return supervisor
 
 
-def _dismiss(wardens: list[subprocess.Popen[str]]) -> None:
-    for warden in wardens:
-        assert warden.stdin
+def _dismiss(supervisors: list[subprocess.Popen[str]]) -> None:
+    for supervisor in supervisors:
+        assert supervisor.stdin
         with contextlib.suppress(OSError):
-            warden.stdin.close()
-    for warden in wardens:
-        assert warden.stdout
-        warden.stdout.close()  # It may be part-way through an answer that nobody reads.
-        warden.wait()
+            supervisor.stdin.close()
+    for supervisor in supervisors:
+        assert supervisor.stdout
+        supervisor.stdout.close()  # It may be part-way through an answer that nobody reads.
+        supervisor.wait()

@@ -1,4 +1,4 @@
-"""What firstbad asks of a warden, and what it hears back: one line of JSON each way."""
+"""What firstbad asks of a supervisor, and what it hears back: one line of JSON each way."""
 
 from dataclasses import dataclass
 from typing import Literal

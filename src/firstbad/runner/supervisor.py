@@ -1,7 +1,7 @@
-"""A warden: a small process that runs jobs for firstbad, one at a time, and leaves nothing alive.
+"""The supervisor: a small process that runs jobs for firstbad, and leaves nothing alive.
 
 It stands in a session of its own and watches its standard input. However firstbad ends, even by
-SIGKILL, that pipe closes, and the warden kills the job's whole process tree.
+SIGKILL, that pipe closes, and the supervisor kills the job's whole process tree.
 """
 
 import contextlib
@@ -43,7 +43,7 @@ def serve(*, adopt: bool = True) -> None:
         if not line.endswith("\n"):
             return
         try:
-            answer = vars(Watch(Job(**json.loads(line)), signals, adopts).observe())
+            answer = vars(Supervision(Job(**json.loads(line)), signals, adopts).observe())
         except OSError as error:
             answer = {"error": str(error)}
         try:
@@ -52,7 +52,7 @@ def serve(*, adopt: bool = True) -> None:
             os._exit(0)
 
 
-class Watch:
+class Supervision:
     def __init__(self, job: Job, signals: int, adopts: bool) -> None:
         self.job, self.signals, self.adopts = job, signals, adopts
         token = os.urandom(12).hex()

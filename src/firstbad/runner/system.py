@@ -3,7 +3,7 @@
 import subprocess
 
 
-def ask(*command: str, timeout: float = 5) -> str:
+def tool_output(*command: str, timeout: float = 5) -> str:
     """A tool's output, or nothing where the tool is missing or fails."""
     try:
         done = subprocess.run(

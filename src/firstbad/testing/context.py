@@ -1,4 +1,4 @@
-"""The shared equipment of one command: index, cache, uv, wardens and the machine's capacity."""
+"""The shared equipment of one command: index, cache, uv, supervisors and the machine's capacity."""
 
 import sys
 import threading
@@ -13,38 +13,38 @@ from firstbad.envs.resolve import Resolver
 from firstbad.envs.uv import Uv
 from firstbad.results.scrub import Scrubber
 from firstbad.runner.machine import this_machine
-from firstbad.runner.outcome import Outcome, Surroundings, run_case
-from firstbad.runner.pool import Wardens
+from firstbad.runner.outcome import Run, RunSettings, run_case
+from firstbad.runner.pool import SupervisorPool
 from firstbad.sources.index import Index
 from firstbad.sources.settings import find_sources
 from firstbad.testing.capacity import Capacity, most_jobs
-from firstbad.testing.run_cache import Memory
+from firstbad.testing.run_cache import RunCache
 
-Say = Callable[[str], None]
+Log = Callable[[str], None]
 # What the kernel sends when memory runs out, and what people and shutdowns send.
 FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
 
 
-class Lab:
-    def __init__(self, say: Say, *, jobs: int | None = None, rerun: bool = False) -> None:
-        self.say = say
+class Context:
+    def __init__(self, log: Log, *, jobs: int | None = None, rerun: bool = False) -> None:
+        self.log = log
         self.machine = this_machine()
         self.cache = Cache()
-        self.wardens = Wardens()
+        self.supervisors = SupervisorPool()
         sources = find_sources()
         self.index = Index(sources, self.cache.root / "releases")
-        self.uv = Uv(sources, self.cache.wheels, self.wardens)
+        self.uv = Uv(sources, self.cache.wheels, self.supervisors)
         self.resolver = Resolver(
             self.index, self.uv, self.cache.root / "resolutions", reuse=not rerun
         )
-        self.memory = Memory(self.cache.root / "verdicts", reuse=not rerun)
+        self.memory = RunCache(self.cache.root / "verdicts", reuse=not rerun)
         most = most_jobs()
         if jobs and jobs > most:
-            say(
+            log(
                 f"running {most} at once, not {jobs}: more would make cases slow enough to misjudge"
             )
         self.capacity = Capacity(
-            min(jobs or most, most), self.cache.root / "gpu.lock", lambda: self.wardens.closed
+            min(jobs or most, most), self.cache.root / "gpu.lock", lambda: self.supervisors.closed
         )
         self.scrub = Scrubber.for_this_user(s.address for s in sources.by_priority).knowing(
             {
@@ -67,13 +67,13 @@ class Lab:
                 self.cache.close()
                 self.cache.trim(self.uv)
         finally:
-            self.wardens.close()
+            self.supervisors.close()
             self.cache.close(patience=1)
 
     def stop(self, error: BaseException) -> BaseException:
         """End every running job. Returns the error that first made anyone stop."""
         self._errors.append(error)
-        self.wardens.close()
+        self.supervisors.close()
         return self._errors[0]
 
     def interpreter(self, version: str) -> Interpreter:
@@ -84,11 +84,11 @@ class Lab:
                 self.scrub = self.scrub.knowing({found.prefix: "<python>"})
             return self._interpreters[version]
 
-    def run(self, case: Case, python: Path, surroundings: Surroundings) -> Outcome:
+    def run(self, case: Case, python: Path, settings: RunSettings) -> Run:
         """One run. If the case was killed from outside, a second, with the machine to itself."""
         for width in (self.capacity.width(case.memory), self.capacity.jobs):
-            with self.capacity.reserve(width, gpu=surroundings.gpu):
-                outcome = run_case(case, python, surroundings, self.wardens, self.scrub)
+            with self.capacity.reserve(width, gpu=settings.gpu):
+                outcome = run_case(case, python, settings, self.supervisors, self.scrub)
             if outcome.signature not in FROM_OUTSIDE:
                 break
         return outcome

@@ -4,25 +4,25 @@ import contextlib
 import threading
 from pathlib import Path
 
-from firstbad.runner.outcome import Outcome
+from firstbad.runner.outcome import Run
 
 
-class Memory:
+class RunCache:
     def __init__(self, folder: Path, *, reuse: bool) -> None:
         self._folder, self._reuse = folder, reuse
         self._renewed: set[str] = set()
         self._lock = threading.Lock()
 
-    def recall(self, key: str) -> list[Outcome]:
+    def recall(self, key: str) -> list[Run]:
         outcomes = []
         with contextlib.suppress(FileNotFoundError):
             if self._reuse or key in self._renewed:
                 for line in self._path(key).read_bytes().split(b"\n")[1:]:
                     with contextlib.suppress(ValueError):  # a line cut short by a kill
-                        outcomes.append(Outcome.model_validate_json(line))
+                        outcomes.append(Run.model_validate_json(line))
         return outcomes
 
-    def add(self, key: str, outcome: Outcome) -> None:
+    def add(self, key: str, outcome: Run) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         with self._lock:
             replaces = not self._reuse and key not in self._renewed

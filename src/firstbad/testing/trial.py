@@ -1,4 +1,4 @@
-"""One recipe, on trial. It resolves and builds only if the cache cannot answer."""
+"""One spec, on trial. It resolves and builds only if the cache cannot answer."""
 
 import threading
 from dataclasses import asdict, replace
@@ -8,13 +8,13 @@ from typing import Self
 from firstbad.config.case import Case
 from firstbad.envs.environment import Environment
 from firstbad.envs.request import Resolution
-from firstbad.envs.spec import Recipe
+from firstbad.envs.spec import EnvSpec
 from firstbad.envs.uv import Refusal, still_stands
 from firstbad.files import digest
 from firstbad.model.revisions import order, satisfies
 from firstbad.results.cells import JUDGED
-from firstbad.runner.outcome import Outcome, now
-from firstbad.testing.context import FROM_OUTSIDE, Lab
+from firstbad.runner.outcome import Run, now
+from firstbad.testing.context import FROM_OUTSIDE, Context
 
 # Until 3.12, `python -m venv` came with setuptools, so old releases use it without saying so.
 _LACKS_SETUPTOOLS = tuple(
@@ -24,8 +24,8 @@ _OLD_SETUPTOOLS = "setuptools<70"
 
 
 class Trial:
-    def __init__(self, lab: Lab, recipe: Recipe, keep_in: Path | None = None) -> None:
-        self.lab, self.recipe, self._keep_in = lab, recipe, keep_in
+    def __init__(self, context: Context, spec: EnvSpec, keep_in: Path | None = None) -> None:
+        self.context, self.spec, self._keep_in = context, spec, keep_in
         self.notes: list[str] = []
         self.fresh_runs: dict[str, int] = {}
         self.did_fresh_work = False
@@ -33,7 +33,7 @@ class Trial:
         self._resolution: Resolution | None = None
         self._environment: Environment | None = None
         self._is_loaded = False
-        self._obstacle: Outcome | None = None
+        self._obstacle: Run | None = None
         self._seeded: Trial | None = None
 
     def __enter__(self) -> Self:
@@ -48,16 +48,16 @@ class Trial:
             if self._resolution is None:
                 self._resolution = self._remembered_resolution()
             if self._resolution is None:
-                python = self.lab.interpreter(self.recipe.target.python)
-                request, target = self.recipe.request, self.recipe.target
-                self._resolution = self.lab.resolver.resolve(request, target, python)
+                python = self.context.interpreter(self.spec.target.python)
+                request, target = self.spec.request, self.spec.target
+                self._resolution = self.context.resolver.resolve(request, target, python)
                 self.did_fresh_work = True
             return self._resolution
 
     @property
     def python_version(self) -> str:
-        wanted = self.recipe.target.python
-        return wanted if self.recipe.obstacle else self.lab.interpreter(wanted).version
+        wanted = self.spec.target.python
+        return wanted if self.spec.obstacle else self.context.interpreter(wanted).version
 
     def is_known(self, case: Case) -> bool:
         """Whether there is an answer without resolving, building or running anything."""
@@ -69,59 +69,59 @@ class Trial:
         """This trial, or its twin with setuptools where only that is missing."""
         if (
             self.outcomes(case)[0].signature not in _LACKS_SETUPTOOLS
-            or "setuptools" in {*self.resolution.pins, *self.recipe.request.without}
+            or "setuptools" in {*self.resolution.pins, *self.spec.request.without}
             or order(self.python_version) >= order("3.12")
         ):
             return self
         with self._lock:
             if self._seeded is None:
                 request = replace(
-                    self.recipe.request,
-                    requirements=(*self.recipe.request.requirements, _OLD_SETUPTOOLS),
+                    self.spec.request,
+                    requirements=(*self.spec.request.requirements, _OLD_SETUPTOOLS),
                     undated=("setuptools",),
                 )
-                self._seeded = Trial(self.lab, replace(self.recipe, request=request))
+                self._seeded = Trial(self.context, replace(self.spec, request=request))
                 self._seeded.notes.append("setuptools added: it is imported, but not declared")
         return self if self._seeded.resolution.failure else self._seeded
 
-    def outcomes(self, case: Case, at_least: int = 1) -> list[Outcome]:
+    def outcomes(self, case: Case, at_least: int = 1) -> list[Run]:
         """Every run of the case in this environment so far, or the reason that it cannot run."""
         if obstacle := self._known_obstacle(case):
             return [obstacle]
         key = self._key(case.name, case.source, case.timeout, case.stall, case.memory, case.short)
-        known = self.lab.memory.recall(key)
+        known = self.context.memory.recall(key)
         while len(known) < at_least and all(outcome.verdict in JUDGED for outcome in known):
             if obstacle := self.prepare():
                 return [obstacle]
             assert self._environment
-            known.append(self.lab.run(case, self._environment.python, self.recipe.surroundings))
-            self.lab.memory.add(key, known[-1])
+            known.append(self.context.run(case, self._environment.python, self.spec.settings))
+            self.context.memory.add(key, known[-1])
             self.fresh_runs[case.name] = self.fresh_runs.get(case.name, 0) + 1
         return known
 
-    def prepare(self) -> Outcome | None:
+    def prepare(self) -> Run | None:
         """Make the environment ready for cases, or say why it cannot be used."""
         with self._lock:
             return None if self._is_loaded else self.build() or self._load()
 
-    def build(self) -> Outcome | None:
+    def build(self) -> Run | None:
         return self._known_obstacle() or self.install()
 
-    def install(self) -> Outcome | None:
+    def install(self) -> Run | None:
         """Install the environment, even one that is known not to load, or say why that fails."""
         with self._lock:
             if self._environment:
                 return None
-            if self.recipe.obstacle or self.resolution.failure:
+            if self.spec.obstacle or self.resolution.failure:
                 return self._known_obstacle()
-            python = self.lab.interpreter(self.recipe.target.python)
-            folder = self._keep_in or self.lab.cache.new_folder()
-            environment = Environment(folder, python, self.lab.cache)
+            python = self.context.interpreter(self.spec.target.python)
+            folder = self._keep_in or self.context.cache.new_folder()
+            environment = Environment(folder, python, self.context.cache)
             if self.resolution.from_source:
-                self.lab.say(f"building {', '.join(self.resolution.from_source)} from source")
+                self.context.log(f"building {', '.join(self.resolution.from_source)} from source")
             try:
-                with self.lab.large_install if self.resolution.is_large else threading.Lock():
-                    environment.install(self.resolution, self.lab.uv)
+                with self.context.large_install if self.resolution.is_large else threading.Lock():
+                    environment.install(self.resolution, self.context.uv)
             except Refusal as refusal:
                 environment.delete()
                 return self._block(self._no_install(refusal.summary, str(refusal), now()))
@@ -137,70 +137,68 @@ class Trial:
         with self._lock:
             if self._seeded:
                 self._seeded.close()
-            if not self.lab.wardens.closed:
+            if not self.context.supervisors.closed:
                 self.share_bytecode()
             if self._environment and not self._keep_in:
                 self._environment.delete()
             self._environment, self._is_loaded = None, False
 
-    def _load(self) -> Outcome | None:
+    def _load(self) -> Run | None:
         assert self._environment
         self._environment.borrow_bytecode()
-        # A GPU can go away between runs (no login session, say), so prove it every time.
-        surroundings, before = self.recipe.surroundings, self.lab.memory.recall(self._key())
-        outcome = before[-1] if before and not surroundings.gpu else None
+        # A GPU can go away between runs (no login session, log), so prove it every time.
+        settings, before = self.spec.settings, self.context.memory.recall(self._key())
+        outcome = before[-1] if before and not settings.gpu else None
         if outcome is None or outcome.verdict != "pass":
-            outcome = Outcome(verdict="pass", date=now())
-            if self.recipe.load_check:
-                check = Case("load_check", self.recipe.load_check)
-                outcome = self.lab.run(check, self._environment.python, surroundings)
+            outcome = Run(verdict="pass", date=now())
+            if self.spec.load_check:
+                check = Case("load_check", self.spec.load_check)
+                outcome = self.context.run(check, self._environment.python, settings)
             if outcome.verdict != "pass":
                 why = f"the load check failed: {outcome.signature or outcome.reason}"
                 may_pass_later = (
-                    surroundings.gpu
-                    or outcome.verdict == "hang"
-                    or outcome.signature in FROM_OUTSIDE
+                    settings.gpu or outcome.verdict == "hang" or outcome.signature in FROM_OUTSIDE
                 )
                 outcome = outcome.model_copy(update={"verdict": "no-load", "reason": why})
                 return self._block(outcome, remember=not may_pass_later)
-            self.lab.memory.add(self._key(), outcome)
+            self.context.memory.add(self._key(), outcome)
         self._is_loaded = True
         return None
 
-    def _block(self, obstacle: Outcome, *, remember: bool = True) -> Outcome:
+    def _block(self, obstacle: Run, *, remember: bool = True) -> Run:
         if remember:
-            self.lab.memory.add(self._key(), obstacle)
+            self.context.memory.add(self._key(), obstacle)
         self._obstacle, self.did_fresh_work = obstacle, True
         return obstacle
 
     def _remembered_resolution(self) -> Resolution | None:
-        if self.recipe.obstacle:
+        if self.spec.obstacle:
             return Resolution()
-        python = self.lab.interpreter(self.recipe.target.python)
-        return self.lab.resolver.remembered(self.recipe.request, self.recipe.target, python)
+        python = self.context.interpreter(self.spec.target.python)
+        return self.context.resolver.remembered(self.spec.request, self.spec.target, python)
 
-    def _known_obstacle(self, case: Case | None = None) -> Outcome | None:
-        if self.recipe.obstacle:
-            verdict, reason = self.recipe.obstacle
-            return Outcome(verdict=verdict, reason=reason, date=now())
+    def _known_obstacle(self, case: Case | None = None) -> Run | None:
+        if self.spec.obstacle:
+            verdict, reason = self.spec.obstacle
+            return Run(verdict=verdict, reason=reason, date=now())
         resolution = self.resolution
         if resolution.failure:
             return self._no_install(resolution.failure, resolution.log, resolution.date)
         if case and not satisfies(self.python_version, case.requires_python):
             why = f"the case requires Python {case.requires_python}"
-            return Outcome(verdict="not-run", reason=why, date=resolution.date)
-        for last in self.lab.memory.recall(self._key())[-1:]:
+            return Run(verdict="not-run", reason=why, date=resolution.date)
+        for last in self.context.memory.recall(self._key())[-1:]:
             if last.verdict == "no-load" or (
                 last.verdict != "pass" and still_stands(last.reason, last.date)
             ):
                 return last
         return self._obstacle
 
-    def _no_install(self, reason: str, log: str, date: str) -> Outcome:
-        scrub = self.lab.scrub
-        return Outcome(verdict="no-install", reason=scrub(reason), log=scrub(log), date=date)
+    def _no_install(self, reason: str, log: str, date: str) -> Run:
+        scrub = self.context.scrub
+        return Run(verdict="no-install", reason=scrub(reason), log=scrub(log), date=date)
 
     def _key(self, *case: object) -> str:
         """For a case's runs or, with no arguments, for whether the environment is usable."""
-        environment = (self.resolution.pins, self.python_version, self.lab.machine.id)
-        return digest(environment, asdict(self.recipe.surroundings), self.recipe.load_check, case)
+        environment = (self.resolution.pins, self.python_version, self.context.machine.id)
+        return digest(environment, asdict(self.spec.settings), self.spec.load_check, case)

@@ -1,14 +1,14 @@
 from argparse import Namespace
 
-from firstbad.cli.output import answer, say
-from firstbad.testing.context import Lab
+from firstbad.cli.output import answer, log
+from firstbad.testing.context import Context
 
 
 def main(arguments: Namespace) -> int:
-    with Lab(say) as lab:
-        cache = lab.cache
+    with Context(log) as context:
+        cache = context.cache
         if arguments.clear:
-            cache.clear(lab.uv)
+            cache.clear(context.uv)
         sizes = cache.sizes()
     rows = sizes | {"total": sum(sizes.values()), "budget": cache.budget}
     lines = [

@@ -6,20 +6,20 @@ from dataclasses import asdict
 from pathlib import Path
 
 import firstbad
-from firstbad.cli.output import answer, say
+from firstbad.cli.output import answer, log
 from firstbad.config import values
 from firstbad.config.pinfiles import read_pins
 from firstbad.config.project import Project
 from firstbad.envs.interpreter import RUNNING
 from firstbad.errors import HarnessError, UsageError
 from firstbad.files import read_text
-from firstbad.model.revisions import NONE, Pins
+from firstbad.model.revisions import ABSENT, Pins
 from firstbad.report import words
 from firstbad.report.advice import check_text
 from firstbad.results.advice import Adviser, Assessment
 from firstbad.results.findings import load_findings
 from firstbad.results.summary import FORMAT, Summary, summarise
-from firstbad.runner.system import ask
+from firstbad.runner.system import tool_output
 
 SHIPPED = Path(firstbad.__file__).parent / "summary.json"
 # Reads folder names and imports no package, since importing may be the very thing that hangs.
@@ -37,10 +37,10 @@ def main(arguments: Namespace) -> int:
     source = arguments.pins or arguments.python or _active_python()
     python = (project.matrix and project.matrix.python) or RUNNING
     needed = {*summary.axes, *summary.aliases}
-    installed = read_pins(source, python, say, needed) if arguments.pins else _installed(source)
+    installed = read_pins(source, python, log, needed) if arguments.pins else _installed(source)
     by_axis = {summary.aliases[n]: v for n, v in installed.items() if n in summary.aliases}
-    pins = {axis: installed.get(axis) or by_axis.get(axis, NONE) for axis in summary.axes}
-    if set(pins.values()) <= {NONE}:
+    pins = {axis: installed.get(axis) or by_axis.get(axis, ABSENT) for axis in summary.axes}
+    if set(pins.values()) <= {ABSENT}:
         text = f"{source} has none of {', '.join(summary.axes)}, so the table says nothing of it."
         answer(arguments.json, _as_json(Assessment(pins)) | {"nearest": None}, words.wrapped(text))
         return 0
@@ -57,7 +57,7 @@ def main(arguments: Namespace) -> int:
 def _summary(project: Project, path: Path | None) -> Summary:
     if path is None and project.results.is_dir():
         # With no matrix.toml beside it, results/ may well hold the user's own experiments.
-        findings = load_findings(project, say if project.matrix else lambda _: None, compare=False)
+        findings = load_findings(project, log if project.matrix else lambda _: None, compare=False)
         if findings.cells or findings.hosts:
             return summarise(findings)
     path = path or SHIPPED
@@ -82,7 +82,7 @@ def _active_python() -> Path:
 
 def _installed(python: Path) -> Pins:
     python = python / "bin" / "python" if python.is_dir() else python
-    header, *folders = ask(str(python), "-E", "-c", _LIST_INSTALLED, timeout=30).split("\n")
+    header, *folders = tool_output(str(python), "-E", "-c", _LIST_INSTALLED, timeout=30).split("\n")
     if header != "listing":
         raise HarnessError(
             f"{python} is not a Python that runs; give --python PATH, or a file of pins"

@@ -2,15 +2,15 @@ import sys
 from argparse import Namespace
 from contextlib import ExitStack
 
-from firstbad.cli.output import answer, say
+from firstbad.cli.output import answer, log
 from firstbad.config.pinfiles import parse_pins
 from firstbad.config.project import Project
 from firstbad.errors import UsageError
 from firstbad.matrix.run import MatrixRun, Options
-from firstbad.model.revisions import LATEST, NONE, label
+from firstbad.model.revisions import ABSENT, LATEST, label
 from firstbad.report import data, words
 from firstbad.results.worse import worsened
-from firstbad.testing.context import Lab
+from firstbad.testing.context import Context
 
 
 def main(arguments: Namespace) -> int:
@@ -24,11 +24,11 @@ def main(arguments: Namespace) -> int:
         adaptive=arguments.adaptive,
         between=arguments.between,
         shard=arguments.shard,
-        only=parse_pins(arguments.only, "--only", (NONE, LATEST)),
+        only=parse_pins(arguments.only, "--only", (ABSENT, LATEST)),
         keep=arguments.keep,
     )
-    with Lab(say, jobs=arguments.jobs, rerun=arguments.rerun) as lab, ExitStack() as stack:
-        run = MatrixRun(Project(), lab, options)
+    with Context(log, jobs=arguments.jobs, rerun=arguments.rerun) as context, ExitStack() as stack:
+        run = MatrixRun(Project(), context, options)
         if arguments.dry_run:
             return _show_plan(run, arguments.json)
         if arguments.scheduler:
@@ -45,7 +45,7 @@ def main(arguments: Namespace) -> int:
         print(as_text(findings) if findings.cells else "There was nothing to run.")
     worse = list(worsened(findings.cells, run.recorded.cells)) if arguments.fail_on_new else []
     for cell, old in worse:
-        say(f"worse: {cell.case}, {cell.word} on {label(cell.pins)}; was pass on {label(old.pins)}")
+        log(f"worse: {cell.case}, {cell.word} on {label(cell.pins)}; was pass on {label(old.pins)}")
     return 1 if worse else 0
 
 
@@ -59,8 +59,8 @@ def _show_plan(run: MatrixRun, as_json: bool) -> int:
                 f"{label(pins):<30} {'; '.join(filter(None, [*what, reason]))}", "  ", " " * 33
             )
         )
-        if runs and (recipe := run.planner.recipe(pins)).stand_in:
-            lines[-1] += f" ({words.stand_ins(recipe.installed_as)})"
+        if runs and (spec := run.planner.spec(pins)).stand_in:
+            lines[-1] += f" ({words.stand_ins(spec.installed_as)})"
     cells, environments = sum(runs for _, runs, _ in plan), sum(runs > 0 for _, runs, _ in plan)
     lines.append(
         f"Would run {words.counted(cells, 'cell')} in {words.counted(environments, 'environment')}."

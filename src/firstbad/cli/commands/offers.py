@@ -1,21 +1,21 @@
 from argparse import Namespace
 
-from firstbad.cli.output import answer, say
+from firstbad.cli.output import answer, log
 from firstbad.config.project import Project
 from firstbad.matrix.offers import resolve_offers
 from firstbad.model.revisions import label
 from firstbad.report import words
 from firstbad.results.findings import load_findings
 from firstbad.results.store import Store
-from firstbad.testing.context import Lab
+from firstbad.testing.context import Context
 
 
 def main(arguments: Namespace) -> int:
     project = Project()
     matrix = project.require_matrix()
     offers = []
-    with Lab(say, rerun=arguments.rerun) as lab:
-        for offer in resolve_offers(matrix, load_findings(project, say, compare=False), lab):
+    with Context(log, rerun=arguments.rerun) as context:
+        for offer in resolve_offers(matrix, load_findings(project, log, compare=False), context):
             Store(project.results).save(offer)
             offers.append(offer)
     lines = [words.wrapped(f"{label(o.pins)}: {o.reason}", "", "    ") for o in offers if o.reason]

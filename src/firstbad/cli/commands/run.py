@@ -2,7 +2,7 @@ from argparse import Namespace
 from typing import Any
 
 from firstbad import api
-from firstbad.cli.output import answer, say
+from firstbad.cli.output import answer, log
 from firstbad.report.answers import record_text
 
 
@@ -15,4 +15,4 @@ def main(arguments: Namespace) -> int:
 def as_keywords(arguments: Namespace) -> dict[str, Any]:
     """The options are named as the API's arguments are."""
     options = {k: v for k, v in vars(arguments).items() if k not in ("command", "json")}
-    return options | {"progress": say}
+    return options | {"progress": log}

@@ -1,7 +1,7 @@
 import sys
 from argparse import Namespace
 
-from firstbad.cli.output import say
+from firstbad.cli.output import log
 from firstbad.config import combinations
 from firstbad.config.project import Project
 from firstbad.model.revisions import pins_order
@@ -11,7 +11,7 @@ from firstbad.results.findings import load_findings
 
 def main(arguments: Namespace) -> int:
     project = Project()
-    findings = load_findings(project, say)
+    findings = load_findings(project, log)
     if arguments.declared:
         declared = set(map(pins_order, combinations.declared(project.require_matrix())))
         findings.cells = [cell for cell in findings.cells if pins_order(cell.pins) in declared]

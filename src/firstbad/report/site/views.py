@@ -13,7 +13,7 @@ from firstbad.model.revisions import Pins, label, order, pins_order
 from firstbad.report.site.marks import SYMBOLS, Mark, contradicted, mark_of
 from firstbad.report.table import Section, sections
 from firstbad.results.cells import JUDGED, Cell
-from firstbad.results.facts import Link, Offer
+from firstbad.results.facts import Link, Lock
 from firstbad.results.findings import Findings
 
 
@@ -26,7 +26,7 @@ def link_page(link: Link) -> str:
     return f"links/{slug(f'{host} {version}', plugin)}.html#{slug(release)}"
 
 
-def offer_file(offer: Offer) -> str:
+def offer_file(offer: Lock) -> str:
     return f"pins/{slug(f'{offer.platform} {label(offer.pins)}', offer.python, list(offer.pins))}"
 
 
@@ -92,7 +92,7 @@ class Views:
                 ):
                     yield name, before, after
 
-    def offers_for(self, pins: Pins) -> list[Offer]:
+    def offers_for(self, pins: Pins) -> list[Lock]:
         """The row's own pins for the target, and the same with each plugin that only it runs."""
         matrix = self.findings.matrix
         wanted = [pins]

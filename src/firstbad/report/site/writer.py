@@ -17,7 +17,7 @@ from firstbad.report.site.views import Row, Views, case_page, link_page, offer_f
 from firstbad.report.table import as_markdown
 from firstbad.results.advice import Adviser
 from firstbad.results.cells import Cell, Record
-from firstbad.results.facts import Offer
+from firstbad.results.facts import Lock
 from firstbad.results.findings import Findings
 from firstbad.results.store import Damaged, read
 from firstbad.results.summary import summarise
@@ -121,7 +121,7 @@ def _templates(views: Views, title: str) -> jinja2.Environment:
     return templates
 
 
-def install_command(offer: Offer, matrix: Matrix | None) -> str:
+def install_command(offer: Lock, matrix: Matrix | None) -> str:
     axes = {*offer.pins, *(matrix.aliases() if matrix else ())}
     return advice.exact_install(offer.python, offer.install, axes)
 

@@ -24,7 +24,7 @@ def note(name: str, text: str) -> None:
 
 
 def report_compile_time() -> None:
-    """Compiling bytecode does not count against the timeout, so tell the warden how long it is."""
+    """Compiling bytecode does not count against the timeout, so note how long it takes."""
     loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
     to_code = loader.source_to_code
     clock = time.monotonic  # Bound now, since a case may mock the clock.
