@@ -22,6 +22,7 @@ STAGES = [
     "search",
     "linkcheck",
     "runner",
+    "workloads",
     "envs",
     "testing",
     "matrix",

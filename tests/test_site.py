@@ -8,7 +8,8 @@ import pytest
 from playwright.sync_api import Error, sync_playwright
 
 from firstbad.config.project import Project
-from firstbad.results.cells import Machine, Record
+from firstbad.model.machine import Machine
+from firstbad.results.cells import Record
 from firstbad.results.store import Store
 
 M1 = Machine(platform="macos-arm64", os="macOS 12.4 (21F79)", chip="Apple M1", gpu="Apple M1")

@@ -11,7 +11,7 @@ from conftest import is_alive, wait_for
 from firstbad.runner.hangs import HangDetector
 from firstbad.runner.pool import SupervisorPool
 from firstbad.runner.protocol import Job
-from firstbad.runner.signature import of_exception
+from firstbad.workloads.signature import of_exception
 
 BUSY = "import time\nwhile time.process_time() < 2.5: pass"
 

@@ -1,9 +1,8 @@
 """Find the release that broke your code. The names in ``__all__`` are the public API."""
 
-from typing import TYPE_CHECKING
-
 from firstbad.errors import FirstbadError, HarnessError, UsageError
 
+TYPE_CHECKING = False  # Importing it from typing would lengthen the start of every command.
 if TYPE_CHECKING:
     from firstbad.api import Bisection, Change, Record, bisect, run
 

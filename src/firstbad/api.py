@@ -23,12 +23,13 @@ def run(
     timeout: float | None = None,
     stall: float | None = None,
     memory: str | None = None,
+    share: Sequence[str | PathLike[str]] = (),
     as_of: str | date | None = None,
     rerun: bool = False,
     progress: Callable[[str], None] | None = None,
 ) -> Record:
     """Judge one case or script in one environment, as `firstbad run` does."""
-    limits = {"timeout": timeout, "stall": stall, "memory": memory}
+    limits = {"timeout": timeout, "stall": stall, "memory": memory, "share": _texts(share)}
     setup = check_setup(case, requirements, python, limits, as_of)
     with Context(progress or _silent, rerun=rerun) as context:
         return run_once(Project(), context, setup)
@@ -52,18 +53,23 @@ def bisect(
     timeout: float | None = None,
     stall: float | None = None,
     memory: str | None = None,
+    share: Sequence[str | PathLike[str]] = (),
     as_of: str | date | None = None,
     rerun: bool = False,
     progress: Callable[[str], None] | None = None,
 ) -> Bisection:
     """Name the release that broke or fixed a case or script, as `firstbad bisect` does."""
-    limits = {"timeout": timeout, "stall": stall, "memory": memory}
+    limits = {"timeout": timeout, "stall": stall, "memory": memory, "share": _texts(share)}
     setup = check_setup(case, requirements, python, limits, as_of)
     question = Question(
         package, good, bad, flaky, confidence, pre, match, match_text, compare_output, tolerance
     )
     with Context(progress or _silent, rerun=rerun) as context:
         return hunt(Project(), context, setup, question)
+
+
+def _texts(paths: Sequence[str | PathLike[str]]) -> list[str]:
+    return [str(paths)] if isinstance(paths, str | PathLike) else [str(path) for path in paths]
 
 
 def _silent(_: str) -> None:

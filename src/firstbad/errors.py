@@ -19,13 +19,18 @@ class HarnessError(FirstbadError):
     """The harness could not work. The message gives the cause and a next step."""
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """The end of a sentence about an unknown name."""
+def closest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that this one may be a slip for."""
     import difflib
 
+    return next(iter(difflib.get_close_matches(name, list(known), n=1)), None)
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """The end of a sentence about an unknown name."""
     names = list(known)
-    if close := difflib.get_close_matches(name, names, n=1):
-        return f"did you mean {close[0]!r}?"
+    if close := closest(name, names):
+        return f"did you mean {close!r}?"
     if not names:
         return "there are none"
     return "expected one of: " + ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")

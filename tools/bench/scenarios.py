@@ -10,7 +10,8 @@ from contextlib import closing
 from pathlib import Path
 
 from firstbad.config.project import Project
-from firstbad.results.cells import Machine, Record
+from firstbad.model.machine import Machine
+from firstbad.results.cells import Record
 from firstbad.results.store import Store
 from firstbad.testing.context import Context
 from tests.loopback import LoopbackIndex

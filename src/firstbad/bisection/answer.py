@@ -8,7 +8,7 @@ from firstbad.bisection.culprit import Conviction, Sides
 from firstbad.bisection.prober import Prober
 from firstbad.config.case import Report
 from firstbad.model.revisions import ABSENT, Pins, order
-from firstbad.results.cells import verdict_word
+from firstbad.model.runs import verdict_word
 from firstbad.results.facts import Change
 from firstbad.testing.trial import Trial
 

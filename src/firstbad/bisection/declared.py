@@ -7,7 +7,8 @@ from firstbad.bisection.culprit import Conviction
 from firstbad.bisection.ground import Ground
 from firstbad.bisection.prober import Probe
 from firstbad.model.revisions import ABSENT, order
-from firstbad.results.cells import FAILURES, JUDGED, Cell
+from firstbad.model.runs import FAILURES, JUDGED
+from firstbad.results.cells import Cell
 from firstbad.results.changes import between
 from firstbad.results.steps import Step, comparable, find_steps
 from firstbad.search.boundary import Side

@@ -6,9 +6,8 @@ import re
 from dataclasses import dataclass
 
 from firstbad.bisection.question import Match
-from firstbad.results.cells import FAILURES
+from firstbad.model.runs import FAILURES, Run
 from firstbad.results.steps import NUMBER
-from firstbad.runner.outcome import Run
 
 _DECIMAL = re.compile(r"-?\d+(?:\.\d+)+(?:e[-+]?\d+)?|-?\d+e[-+]?\d+")
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")

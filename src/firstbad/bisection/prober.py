@@ -10,9 +10,8 @@ from firstbad.config.case import Case
 from firstbad.envs.spec import EnvSpec
 from firstbad.files import digest
 from firstbad.model.revisions import Pins
-from firstbad.results.cells import FAILURES, JUDGED, verdict_word
+from firstbad.model.runs import FAILURES, JUDGED, Run, verdict_word
 from firstbad.results.store import Store
-from firstbad.runner.outcome import Run
 from firstbad.search.boundary import Side
 from firstbad.search.flaky import Tally, passes_needed
 from firstbad.testing.context import Context

@@ -16,7 +16,8 @@ from firstbad.config.project import Project
 from firstbad.envs.request import exact_pins, name_of
 from firstbad.errors import UsageError, did_you_mean
 from firstbad.model.revisions import LATEST
-from firstbad.results.cells import JUDGED, Record
+from firstbad.model.runs import JUDGED
+from firstbad.results.cells import Record
 from firstbad.results.facts import Cause, Change
 from firstbad.results.findings import load_findings
 from firstbad.results.store import Store

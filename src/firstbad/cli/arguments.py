@@ -85,6 +85,8 @@ def _run(parser: Parser) -> None:
     add("--timeout", type=float, metavar="SECONDS", help="in all (default: 120)")
     add("--stall", type=float, metavar="SECONDS", help="with no work done (default: 20)")
     add("--memory", metavar="SIZE", help="such as 2GB (default: half the machine's)")
+    add("--share", action="append", default=[], metavar="PATH",
+        help="let all runs use this part of your home, such as a download folder")  # fmt: skip
     add("--as-of", metavar="DATE", help="resolve other dependencies as of this day, or `today`")
     _flag(parser, "--rerun", "run again what this machine has already judged")
 

@@ -1,31 +1,23 @@
-"""The entry point, and the one place where an error becomes a message and an exit status."""
+"""The entry point, and the one place where an error becomes a message and an exit status.
+
+It imports next to nothing before it has taken charge of Ctrl-C.
+"""
 
 import errno
-import importlib
 import io
 import os
 import signal
 import sys
 
-from firstbad.cli.arguments import parse
 from firstbad.errors import FirstbadError, HarnessError
-from firstbad.report.escape import printable
 
 INTERRUPTED = 130
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def main() -> int:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, _interrupt)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        arguments = parse(sys.argv[1:])
-        status: int = importlib.import_module(f"firstbad.cli.commands.{arguments.command}").main(
-            arguments
-        )
-        sys.stdout.flush()
+        return _run_command()
     except KeyboardInterrupt:
         print("firstbad: interrupted; the same command goes on from here", file=sys.stderr)
         return INTERRUPTED
@@ -35,27 +27,54 @@ def main() -> int:
     except FirstbadError as error:
         return _report(error)
     except OSError as error:
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        step = (
-            "the disk is full: free some space"
-            if is_full
-            else "check that path and its permissions"
-        )
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            step = "the disk is full: free some space"
+        else:
+            step = "check that path and its permissions"
         return _report(HarnessError(f"{error}; {step}, then run it again"))
     except Exception:
         # Python's own status for this is 1, which would read as a finding.
         sys.excepthook(*sys.exc_info())
         return _report(HarnessError("that was a bug in firstbad; please report it with the above"))
+    finally:
+        _ignore_stop_signals()
+
+
+def _run_command() -> int:
+    # An interrupt in the middle of an import can surface as any other error, so hold it till after.
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        for number in STOP_SIGNALS:
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                signal.signal(number, _interrupt)
+        from importlib import import_module
+
+        from firstbad.cli.arguments import parse
+
+        arguments = parse(sys.argv[1:])
+        command = import_module(f"firstbad.cli.commands.{arguments.command}")
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    status: int = command.main(arguments)
+    sys.stdout.flush()
     return status
 
 
 def _interrupt(number: int, _: object) -> None:
     # Once only: nox follows Ctrl-C with SIGTERM, which must not cut the cleaning up short.
-    for other in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(other, lambda *_: None)
+    _ignore_stop_signals()
     raise KeyboardInterrupt
 
 
+def _ignore_stop_signals() -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
+
+
 def _report(error: FirstbadError) -> int:
+    from firstbad.report.escape import printable
+
     print(f"firstbad: error: {printable(str(error))}", file=sys.stderr)
     return error.exit_status

@@ -13,7 +13,7 @@ from pydantic import Field
 from firstbad.config import values as v
 from firstbad.config.matrix import Limits
 from firstbad.config.tables import Table, parse_toml
-from firstbad.errors import UsageError, did_you_mean
+from firstbad.errors import UsageError, closest
 from firstbad.files import digest, read_bytes, read_text
 
 
@@ -51,6 +51,7 @@ class Case:
     timeout: float = 120
     stall: float = 20
     memory: int | None = None  # half the machine's
+    share: tuple[str, ...] = ()  # paths within the user's home that runs may share
     short: bool = False  # a long case that is asked to run small
 
     @property
@@ -71,6 +72,7 @@ class Case:
             timeout=limits.timeout or self.timeout,
             stall=limits.stall or self.stall,
             memory=limits.memory or self.memory,
+            share=tuple(sorted({*self.share, *limits.share})),
         )
 
     def sized(self, *, long: bool) -> Self:
@@ -85,7 +87,7 @@ def load_case(path: Path, defaults: Limits | None = None) -> Case:
     source = _read_source(path)
     metadata = Metadata.check(parse_toml(_metadata_block(source, path), path), path)
     for tool in metadata.tool:
-        if tool != "firstbad" and did_you_mean(tool.lower(), ["firstbad"]).startswith("did"):
+        if tool != "firstbad" and closest(tool.lower(), ["firstbad"]):
             raise UsageError(f"{path}: tool.{tool}: unknown table; did you mean 'tool.firstbad'?")
     settings = Settings.check(metadata.tool.get("firstbad", {}), path, "tool", "firstbad")
     case = Case(path.stem, source, settings, tuple(metadata.dependencies), metadata.requires_python)

@@ -22,6 +22,7 @@ class Limits(Table):
     timeout: v.Seconds | None = None
     stall: v.Seconds | None = None
     memory: v.Size | None = None
+    share: v.HomePaths = Field(default_factory=list)
 
 
 class Successor(Table):

@@ -1,6 +1,8 @@
 """The kinds of value that users write, each checked and put in one form."""
 
+import os
 import re
+from pathlib import Path
 from typing import Annotated
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -119,6 +121,17 @@ def variables(table: dict[str, str]) -> dict[str, str]:
     return table
 
 
+def home_path(text: str) -> str:
+    """A path within the home folder, relative to it."""
+    path = Path(os.path.abspath(os.path.expanduser(text)))
+    if Path.home() not in path.parents:
+        raise ValueError(
+            f'expected a path within your home folder, such as "~/.cache/models", found {text!r}; '
+            "runs can reach any other folder already"
+        )
+    return str(path.relative_to(Path.home()))
+
+
 def _distinct_names(table: object) -> object:
     if isinstance(table, dict):
         seen: dict[str, str] = {}
@@ -146,6 +159,7 @@ Requirements = Annotated[list[Annotated[str, AfterValidator(requirement)]], OneO
 Platform = Annotated[str, AfterValidator(platform)]
 Platforms = Annotated[list[Platform], OneOrMore]
 Pattern = Annotated[str, AfterValidator(pattern)]
+HomePaths = Annotated[list[Annotated[str, AfterValidator(home_path)]], OneOrMore]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Size = Annotated[int, BeforeValidator(size)]
 Variables = Annotated[dict[str, str], AfterValidator(variables)]

@@ -11,10 +11,10 @@ from firstbad.config.matrix import Matrix, StandIn
 from firstbad.envs.catalog import Catalog
 from firstbad.envs.request import Request, name_of
 from firstbad.envs.spec import EnvSpec
+from firstbad.model.conditions import RunSettings
 from firstbad.model.revisions import ABSENT, Pins, meets
-from firstbad.results.cells import Verdict
+from firstbad.model.runs import Verdict
 from firstbad.results.facts import HostLinks, Link
-from firstbad.runner.outcome import RunSettings
 from firstbad.sources.index import Index
 from firstbad.sources.releases import Release, Target, end_of
 

@@ -15,7 +15,7 @@ from firstbad.envs.request import Request, Resolution
 from firstbad.envs.uv import Refusal, Uv, still_stands
 from firstbad.errors import HarnessError
 from firstbad.files import digest, write_atomically
-from firstbad.runner.outcome import now
+from firstbad.model.runs import now
 from firstbad.sources.index import Index
 from firstbad.sources.releases import Target
 

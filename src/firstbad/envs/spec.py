@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from firstbad.envs.request import Request
+from firstbad.model.conditions import RunSettings
 from firstbad.model.revisions import Pins
-from firstbad.results.cells import Verdict
-from firstbad.runner.outcome import RunSettings
+from firstbad.model.runs import Verdict
 from firstbad.sources.releases import Target
 
 

@@ -11,6 +11,7 @@ from uv import find_uv_bin
 from firstbad.errors import HarnessError, UsageError
 from firstbad.runner.pool import SupervisorPool
 from firstbad.runner.protocol import Job
+from firstbad.runner.scrub import without_credentials
 from firstbad.sources.settings import Sources
 
 REFUSAL_LIFETIME = timedelta(days=1)
@@ -72,7 +73,7 @@ class Uv:
         said = (
             seen.log[max(0, seen.log.find("error: ")) :].strip() or f"it ended by {seen.ended_by}"
         )
-        said = re.sub(r"(?<=://)[^/\s]*@", "", said)
+        said = without_credentials(said)
         if _FULL_DISK.search(said):
             raise HarnessError(
                 "the disk is full; free some space, run `firstbad cache --clear`, or move "

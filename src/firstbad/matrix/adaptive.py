@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from firstbad.config.case import Case
 from firstbad.config.matrix import Matrix
 from firstbad.model.revisions import ABSENT, PAIRED, Pins, label, order
+from firstbad.model.runs import now
 from firstbad.results.cells import Record
 from firstbad.results.steps import state
-from firstbad.runner.outcome import now
 from firstbad.search.grid import Point, State, survey
 
 Work = list[tuple[Pins, list[Case]]]

@@ -7,7 +7,7 @@ from typing import Self
 
 from firstbad.model.revisions import label
 from firstbad.results.cells import Record
-from firstbad.testing.context import Log
+from firstbad.text import Log
 
 HEARTBEAT = 15
 TYPICAL_SECONDS = 2.0

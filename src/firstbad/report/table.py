@@ -9,8 +9,9 @@ from functools import cached_property
 import pandas as pd
 from tabulate import tabulate
 
+from firstbad.model.runs import JUDGED
 from firstbad.report import escape, words
-from firstbad.results.cells import JUDGED, Cell
+from firstbad.results.cells import Cell
 from firstbad.results.facts import Change
 from firstbad.results.findings import Findings
 

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Mapping, Sequence
 
 from firstbad.config.case import Report
+from firstbad.model.runs import verdict_word
 from firstbad.report.escape import one_line
-from firstbad.results.cells import verdict_word
 from firstbad.results.facts import Change, Span
 
 WIDTH = 100

@@ -7,7 +7,7 @@ from typing import Literal
 
 from firstbad.config.case import Report
 from firstbad.model.revisions import ABSENT, Pins, order, pins_order, satisfies
-from firstbad.results.cells import verdict_word
+from firstbad.model.runs import verdict_word
 from firstbad.results.summary import Candidate, Row, Summary
 
 Basis = Literal["measured", "stand-in", "virtual GPU", "CPU only", "static", "inferred", "reported"]

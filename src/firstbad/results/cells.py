@@ -6,18 +6,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from firstbad.files import slug
+from firstbad.model.machine import Machine
 from firstbad.model.revisions import LATEST, PAIRED, order
+from firstbad.model.runs import JUDGED, Verdict, verdict_word
 
-Verdict = Literal["pass", "wrong", "crash", "hang", "no-install", "no-load", "not-run"]
 Evidence = Literal["measured", "static", "inferred", "reported"]
-
-FAILURES = ("wrong", "crash", "hang")
-JUDGED = ("pass", *FAILURES)
-
-
-def verdict_word(verdict: str) -> str:
-    return "wrong result" if verdict == "wrong" else verdict
 
 
 def _check_version(text: str) -> str:
@@ -36,32 +29,6 @@ PythonVersion = Annotated[str, Field(pattern=r"^[0-9]+\.[0-9]+[0-9a-z.+]*$")]
 
 class Stored(BaseModel):
     model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
-
-
-class Machine(Stored):
-    """A kind of machine. Verdicts of different kinds are never merged."""
-
-    model_config = ConfigDict(frozen=True)
-
-    platform: str
-    os: str
-    chip: str
-    gpu: str = ""
-    virtual_gpu: bool = False
-
-    @property
-    def id(self) -> str:
-        return _machine_id(self)
-
-    @property
-    def title(self) -> str:
-        gpu = "virtual GPU" if self.virtual_gpu else f"GPU {self.gpu}" if self.gpu else "no GPU"
-        return f"{self.platform}, {self.chip}, {gpu}, {self.os}"
-
-
-@cache
-def _machine_id(machine: Machine) -> str:
-    return slug(f"{machine.platform} {machine.chip}", machine.model_dump())
 
 
 class Cell(Stored):

@@ -11,8 +11,9 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from firstbad.files import slug, write_atomically
+from firstbad.model.machine import Machine
 from firstbad.model.revisions import label, pins_order
-from firstbad.results.cells import Cell, Machine, Record, Stored
+from firstbad.results.cells import Cell, Record, Stored
 from firstbad.results.facts import Cause, History, HostLinks, Lock
 
 FORMAT = 1

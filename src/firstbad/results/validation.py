@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from firstbad.config.matrix import Matrix
 from firstbad.model.revisions import ABSENT, order
-from firstbad.results.cells import FAILURES, JUDGED, Record
+from firstbad.model.runs import FAILURES, JUDGED
+from firstbad.results.cells import Record
 
 _PRIVATE = re.compile(r"/(?:Users|home)/\w|://[^/\s\"]+:[^/\s\"]+@")
 

@@ -1,1 +1,1 @@
-"""Run one process under watch, and say how it ended."""
+"""Supervise one process tree, in folders of its own."""

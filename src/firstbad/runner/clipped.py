@@ -1,5 +1,7 @@
 """The head and the tail of a stream of any length."""
 
+import re
+
 
 class Clipped:
     def __init__(self, head: int, tail: int) -> None:
@@ -18,9 +20,8 @@ class Clipped:
         head, tail = self._head, self._tail
         if self._total > len(head) + len(tail):
             # Cut between words: half of a path or a secret could not be recognised and scrubbed.
-            head = head[: max(head.rfind(b"\n"), head.rfind(b" "), len(head) - 300)]
-            gaps = [at for at in (tail.find(b"\n", 0, 300), tail.find(b" ", 0, 300)) if at >= 0]
-            tail = tail[gaps[0] + 1 if gaps else 0 :]
+            head = head[: max(head.rfind(b"\n"), head.rfind(b" "), 0)]
+            tail = bytearray(re.sub(rb"\A\S*\s?", b"", tail))
             head += f"\n[... {self._total - len(head) - len(tail):,} bytes left out ...]\n".encode()
         return (head + tail).decode("utf-8", "replace")
 

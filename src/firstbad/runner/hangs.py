@@ -12,10 +12,21 @@ class HangDetector:
         self._timeout, self._stall = timeout, stall
         self.elapsed = 0.0
         self.idle = 0.0
-        self._cpu_at_last_work = 0.0
+        self._cpu = self._cpu_at_last_work = 0.0
+        self._owed = 0.0  # The kernel books a wait only as it ends, which may be a tick later.
 
-    def advance(self, seconds: float, cpu: float) -> None:
-        seconds = seconds if seconds <= LONGEST_TICK else LONGEST_TICK / 10
+    def advance(self, seconds: float, cpu: float, waited: float = 0.0) -> None:
+        """`cpu` is the case's total so far, and `waited` is its wait for a core in this tick."""
+        if seconds > LONGEST_TICK:
+            seconds = LONGEST_TICK / 10
+        # Time that other programs took from the case is not the case's. But while it has a whole
+        # core, any waiting is only its own threads competing with each other.
+        without_a_core = max(0.0, seconds - (cpu - self._cpu))
+        self._owed += waited
+        lost = min(self._owed, without_a_core)
+        self._owed = min(self._owed - lost, LONGEST_TICK / 10)
+        self._cpu = cpu
+        seconds -= lost
         self.elapsed += seconds
         self.idle += seconds
         if cpu - self._cpu_at_last_work >= max(LEAST_WORK, WORK_SHARE * (self._stall or 0)):

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from firstbad.errors import HarnessError
-from firstbad.results.cells import Machine
+from firstbad.model.machine import Machine
 from firstbad.runner.system import tool_output
 
 
@@ -34,9 +34,10 @@ def describe_mac() -> Machine:
         tool_output("sysctl", "-n", "kern.hv_vmm_present") == "1"
         or "virtual" in (chip + gpu).lower()
     )
+    version, build = (tool_output("sw_vers", f"-{part}Version") for part in ("product", "build"))
     return Machine(
         platform="macos-arm64" if is_arm else "macos-x86_64",
-        os=f"macOS {tool_output('sw_vers', '-productVersion')} ({tool_output('sw_vers', '-buildVersion')})",
+        os=f"macOS {version} ({build})",
         chip=chip,
         gpu=gpu,
         virtual_gpu=virtual,

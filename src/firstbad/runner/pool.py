@@ -9,6 +9,7 @@ from pathlib import Path
 
 from firstbad.errors import HarnessError
 from firstbad.runner.protocol import Job, Observation
+from firstbad.runner.tree import kill_abandoned
 
 _HOME = str(Path(__file__).parents[2])
 _START = (
@@ -27,10 +28,14 @@ class SupervisorPool:
     def run(self, job: Job) -> Observation:
         supervisor = self._take()
         assert supervisor.stdin and supervisor.stdout
+        started: set[tuple[int, float]] = set()
         try:
             print(json.dumps(vars(job)), file=supervisor.stdin, flush=True)
-            answer = json.loads(supervisor.stdout.readline())
+            while "started" in (answer := json.loads(supervisor.stdout.readline())):
+                started.update((pid, moment) for pid, moment in answer["started"])
         except (OSError, ValueError):
+            if not self.closed:
+                kill_abandoned(job.token, started)
             raise HarnessError(
                 "the process that watches a case was ended from outside; run the command again"
             ) from None

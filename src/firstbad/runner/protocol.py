@@ -1,6 +1,11 @@
-"""What firstbad asks of a supervisor, and what it hears back: one line of JSON each way."""
+"""What firstbad asks of a supervisor, and what it hears back, as lines of JSON.
 
-from dataclasses import dataclass
+The answer is an Observation or {"error": text}. Before it, {"started": [[pid, time], ...]} tells of
+each process that the job has started.
+"""
+
+import os
+from dataclasses import dataclass, field
 from typing import Literal
 
 Ending = Literal["exit", "signal", "stall", "timeout", "memory"]
@@ -16,6 +21,7 @@ class Job:
     memory: int | None = None
     gpu: bool = False
     notes: str | None = None  # the folder that the launcher writes to
+    token: str = field(default_factory=lambda: os.urandom(12).hex())  # marks the job's processes
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,11 @@ from firstbad.runner.clipped import Clipped
 from firstbad.runner.gpu import GpuMeter
 from firstbad.runner.hangs import HangDetector
 from firstbad.runner.protocol import Ending, Job, Observation
+from firstbad.runner.waiting import WaitMeter
 
 TICK = 0.2
 GPU_TICK = 1.0
-STDIN = 0
+STDIN, STDOUT = 0, 1
 MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
@@ -46,21 +47,23 @@ def serve(*, adopt: bool = True) -> None:
             answer = vars(Supervision(Job(**json.loads(line)), signals, adopts).observe())
         except OSError as error:
             answer = {"error": str(error)}
-        try:
-            print(json.dumps(answer), flush=True)
-        except BrokenPipeError:
-            os._exit(0)
+        _send(answer)
+
+
+def _send(message: object) -> None:
+    # If firstbad has gone, the end of standard input will say so.
+    with contextlib.suppress(BrokenPipeError), open(STDOUT, "w", closefd=False) as pipe:
+        print(json.dumps(message), file=pipe)
 
 
 class Supervision:
     def __init__(self, job: Job, signals: int, adopts: bool) -> None:
         self.job, self.signals, self.adopts = job, signals, adopts
-        token = os.urandom(12).hex()
         strangers = None if adopts else set(psutil.pids())
         self.process = subprocess.Popen(
             job.command,
             cwd=job.cwd,
-            env=job.variables | {tree.TOKEN: token},
+            env=job.variables | {tree.TOKEN: job.token},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -68,16 +71,18 @@ class Supervision:
             preexec_fn=tree.die_with_parent,
         )
         assert self.process.stdout and self.process.stderr
-        self.tree = tree.Tree(self.process.pid, token, strangers)
+        self.tree = tree.Tree(self.process.pid, job.token, strangers)
         self.log, self.output = Clipped(4000, 12000), Clipped(500_000, 500_000)
         self.pipes = {
             self.process.stdout.fileno(): [self.log, self.output],
             self.process.stderr.fileno(): [self.log],
         }
         self.detector = HangDetector(job.timeout, job.stall)
+        self.waiting = WaitMeter()
         self.gpu = GpuMeter(expected=job.gpu)
         self.last_tick = self.last_gpu_tick = time.monotonic()
         self.peak_memory = 0
+        self.reported: set[psutil.Process] = set()
 
     def observe(self) -> Observation:
         python_stacks = native_stacks = ""
@@ -125,6 +130,7 @@ class Supervision:
 
     def _tick(self) -> Ending | None:
         members = self.tree.members()
+        self._report(members)
         cpu, resident = self.tree.usage(members)
         if self.job.memory and resident > self.job.memory and len(members) > 1:
             resident = tree.shared_once(members)
@@ -132,7 +138,7 @@ class Supervision:
         if self.job.memory and resident > self.job.memory:
             return "memory"
         now = time.monotonic()
-        self.detector.advance(now - self.last_tick, cpu)
+        self.detector.advance(now - self.last_tick, cpu, self.waiting.measure(members))
         self.last_tick = now
         gpu_tick = min(GPU_TICK, (self.job.stall or 0) / 3)
         if gpu_tick and min(self.detector.idle, now - self.last_gpu_tick) >= gpu_tick:
@@ -142,6 +148,13 @@ class Supervision:
         if not members or not self.detector.hang():
             return None
         return self.detector.hang(uncounted=self._compile_time())
+
+    def _report(self, members: list[psutil.Process]) -> None:
+        """So that firstbad can end these processes if this one is killed."""
+        if new := set(members) - self.reported:
+            self.reported |= new
+            with contextlib.suppress(psutil.Error):
+                _send({"started": [(process.pid, process.create_time()) for process in new]})
 
     def _compile_time(self) -> float:
         """The launcher starts a line as each compile begins, and fills it in as it ends."""

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Collection
 
 import psutil
 
@@ -77,6 +78,23 @@ class Tree:
                 with contextlib.suppress(psutil.Error):
                     process.kill()
             time.sleep(0.005)
+
+
+def kill_abandoned(token: str, started: Collection[tuple[int, float]]) -> None:
+    """End the processes of a job whose supervisor was killed. `started` are those it had seen."""
+    deadline = time.monotonic() + 10
+    while time.monotonic() < deadline:
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error, OSError, SystemError):
+                was_seen = (process.pid, process.create_time()) in started
+                if _is_alive(process) and (was_seen or process.environ().get(TOKEN) == token):
+                    found += [process, *process.children(recursive=True)]
+        if not found:
+            return
+        for process in found:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
 
 
 def shared_once(members: list[psutil.Process]) -> int:

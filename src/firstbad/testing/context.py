@@ -2,7 +2,6 @@
 
 import sys
 import threading
-from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -11,18 +10,17 @@ from firstbad.envs.cache import Cache
 from firstbad.envs.interpreter import Interpreter, find_interpreter
 from firstbad.envs.resolve import Resolver
 from firstbad.envs.uv import Uv
-from firstbad.results.scrub import Scrubber
+from firstbad.model.conditions import RunSettings
+from firstbad.model.runs import Run
 from firstbad.runner.machine import this_machine
-from firstbad.runner.outcome import Run, RunSettings, run_case
 from firstbad.runner.pool import SupervisorPool
+from firstbad.runner.scrub import Scrubber
 from firstbad.sources.index import Index
 from firstbad.sources.settings import find_sources
 from firstbad.testing.capacity import Capacity, most_jobs
 from firstbad.testing.run_cache import RunCache
-
-Log = Callable[[str], None]
-# What the kernel sends when memory runs out, and what people and shutdowns send.
-FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
+from firstbad.text import Log
+from firstbad.workloads.execute import execute
 
 
 class Context:
@@ -46,7 +44,7 @@ class Context:
         self.capacity = Capacity(
             min(jobs or most, most), self.cache.root / "gpu.lock", lambda: self.supervisors.closed
         )
-        self.scrub = Scrubber.for_this_user(s.address for s in sources.by_priority).knowing(
+        self.scrub = Scrubber.for_this_user(s.address for s in sources.by_priority).with_folders(
             {
                 str(self.cache.root): "<cache>",
                 str(self.cache.wheels): "<cache>",
@@ -81,14 +79,14 @@ class Context:
             if version not in self._interpreters:
                 found = find_interpreter(version, self.machine.platform, self.uv)
                 self._interpreters[version] = found
-                self.scrub = self.scrub.knowing({found.prefix: "<python>"})
+                self.scrub = self.scrub.with_folders({found.prefix: "<python>"})
             return self._interpreters[version]
 
     def run(self, case: Case, python: Path, settings: RunSettings) -> Run:
         """One run. If the case was killed from outside, a second, with the machine to itself."""
         for width in (self.capacity.width(case.memory), self.capacity.jobs):
             with self.capacity.reserve(width, gpu=settings.gpu):
-                outcome = run_case(case, python, settings, self.supervisors, self.scrub)
-            if outcome.signature not in FROM_OUTSIDE:
+                outcome = execute(case, python, settings, self.supervisors, self.scrub)
+            if not outcome.was_killed_from_outside:
                 break
         return outcome

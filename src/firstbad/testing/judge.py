@@ -7,8 +7,8 @@ from datetime import timedelta
 from firstbad.config.case import Case
 from firstbad.envs.spec import EnvSpec
 from firstbad.files import digest
-from firstbad.results.cells import FAILURES, JUDGED, Record
-from firstbad.runner.outcome import Run
+from firstbad.model.runs import FAILURES, JUDGED, Run
+from firstbad.results.cells import Record
 from firstbad.testing.trial import Trial
 
 FLAKY_RUNS = 5

@@ -4,7 +4,7 @@ import contextlib
 import threading
 from pathlib import Path
 
-from firstbad.runner.outcome import Run
+from firstbad.model.runs import Run
 
 
 class RunCache:

@@ -12,9 +12,9 @@ from firstbad.envs.spec import EnvSpec
 from firstbad.envs.uv import Refusal, still_stands
 from firstbad.files import digest
 from firstbad.model.revisions import order, satisfies
-from firstbad.results.cells import JUDGED
-from firstbad.runner.outcome import Run, now
-from firstbad.testing.context import FROM_OUTSIDE, Context
+from firstbad.model.runs import JUDGED, Run, now
+from firstbad.runner import shell
+from firstbad.testing.context import Context
 
 # Until 3.12, `python -m venv` came with setuptools, so old releases use it without saying so.
 _LACKS_SETUPTOOLS = tuple(
@@ -88,7 +88,9 @@ class Trial:
         """Every run of the case in this environment so far, or the reason that it cannot run."""
         if obstacle := self._known_obstacle(case):
             return [obstacle]
-        key = self._key(case.name, case.source, case.timeout, case.stall, case.memory, case.short)
+        key = self._key(
+            case.name, case.source, case.timeout, case.stall, case.memory, case.short, case.share
+        )
         known = self.context.memory.recall(key)
         while len(known) < at_least and all(outcome.verdict in JUDGED for outcome in known):
             if obstacle := self.prepare():
@@ -157,7 +159,7 @@ class Trial:
             if outcome.verdict != "pass":
                 why = f"the load check failed: {outcome.signature or outcome.reason}"
                 may_pass_later = (
-                    settings.gpu or outcome.verdict == "hang" or outcome.signature in FROM_OUTSIDE
+                    settings.gpu or outcome.verdict == "hang" or outcome.was_killed_from_outside
                 )
                 outcome = outcome.model_copy(update={"verdict": "no-load", "reason": why})
                 return self._block(outcome, remember=not may_pass_later)
@@ -201,4 +203,10 @@ class Trial:
     def _key(self, *case: object) -> str:
         """For a case's runs or, with no arguments, for whether the environment is usable."""
         environment = (self.resolution.pins, self.python_version, self.context.machine.id)
-        return digest(environment, asdict(self.spec.settings), self.spec.load_check, case)
+        return digest(
+            environment,
+            asdict(self.spec.settings),
+            self.spec.load_check,
+            case,
+            shell.fingerprint(self.spec.settings.unset),
+        )

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from firstbad.config.case import Case, Report
+from firstbad.model.runs import verdict_word
 from firstbad.results.advice import applies
-from firstbad.results.cells import Cell, verdict_word
+from firstbad.results.cells import Cell
 
 SYMBOLS = {
     "pass": "✓",

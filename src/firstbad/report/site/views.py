@@ -10,9 +10,10 @@ from itertools import groupby, pairwise
 from firstbad.config.case import Report
 from firstbad.files import slug
 from firstbad.model.revisions import Pins, label, order, pins_order
+from firstbad.model.runs import JUDGED
 from firstbad.report.site.marks import SYMBOLS, Mark, contradicted, mark_of
 from firstbad.report.table import Section, sections
-from firstbad.results.cells import JUDGED, Cell
+from firstbad.results.cells import Cell
 from firstbad.results.facts import Link, Lock
 from firstbad.results.findings import Findings
 

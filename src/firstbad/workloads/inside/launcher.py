@@ -1,6 +1,6 @@
 """Runs a case as __main__ inside the environment under test.
 
-Usage: python launcher.py CASE NOTES_FOLDER
+Usage: python launcher.py CASE NOTES_FOLDER USERS_HOME [SHARED_PATH...]
 
 It must work on old Pythons, and it imports next to nothing, so that the case starts as it would
 under plain `python`.
@@ -11,8 +11,9 @@ import faulthandler
 import os
 import sys
 import time
+from opcode import opname
 
-CASE, NOTES = sys.argv[1:]
+CASE, NOTES, USERS_HOME, *SHARED = sys.argv[1:]
 
 
 def note(name: str, text: str) -> None:
@@ -42,17 +43,30 @@ def report_compile_time() -> None:
 
 def report_exception(error: BaseException) -> None:
     """The last line of standard error is often not the exception, so hand it over apart."""
-    lines, frame = "", error.__traceback__
+    lines, instruction, frame = "", "", error.__traceback__
     while frame:
-        if frame.tb_frame.f_code.co_filename == CASE:
+        code = frame.tb_frame.f_code
+        if code.co_filename == CASE:
             lines += f"{frame.tb_lineno} "
+            instruction = opname[code.co_code[frame.tb_lasti]]
         frame = frame.tb_next
     try:
         message = str(error)
     except Exception:
         message = ""
-    is_assertion = int(isinstance(error, AssertionError))
-    note("exception", f"{is_assertion}\n{lines}\n{type(error).__name__}\n{message[:100000]}")
+    facts = [
+        int(isinstance(error, AssertionError)),
+        int(instruction.startswith("IMPORT_")),
+        lines,
+        type(error).__name__,
+        message[:100000],
+    ]
+    note("exception", "\n".join(map(str, facts)))
+
+
+def protect_home() -> None:
+    __import__("private_home").protect(os.environ["HOME"], USERS_HOME, SHARED)
+    del sys.modules["private_home"]
 
 
 def main() -> None:
@@ -60,6 +74,7 @@ def main() -> None:
     faulthandler.enable()
     # SIGURG is ignored by default and seldom claimed, so it is safe to send to any child.
     faulthandler.register(_signal.SIGURG, stacks, all_threads=True)
+    protect_home()
     report_compile_time()
 
     module = type(sys)("__main__")
@@ -71,7 +86,7 @@ def main() -> None:
     sys.path[0] = os.path.dirname(CASE)
     getpid, pid = os.getpid, os.getpid()
     try:
-        with open(CASE, encoding="utf-8") as file:
+        with open(CASE, "rb") as file:
             code = compile(file.read(), CASE, "exec")
         exec(code, module.__dict__)
     except SystemExit as error:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 LONGEST = 240
 
-_PRINTED_EXCEPTION = re.compile(r"^(?:E +)?(?:\w+\.)*(\w+(?:Error|Exception)): (.*)", re.MULTILINE)
+_PRINTED_EXCEPTION = re.compile(r"(?:E +)?(?:\w+\.)*(\w+(?:Error|Exception))(?:: (.*))?")
+_TRACEBACK = "Traceback (most recent call last):"
 _VARYING = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
@@ -41,9 +42,22 @@ def of_exception(kind: str, message: str, noise: Sequence[str] = ()) -> str:
 
 def of_exit(status: int, log: str, noise: Sequence[str] = ()) -> str:
     """Test runners print an exception and exit 1, so the status alone would make all alike."""
-    printed = _PRINTED_EXCEPTION.findall(log)
-    after = f" after {of_exception(printed[-1][0], printed[-1][1], noise)}" if printed else ""
+    printed = printed_exception(log)
+    after = f" after {of_exception(*printed, noise)}" if printed else ""
     return f"exit status {status}{after}"
+
+
+def printed_exception(log: str) -> tuple[str, str] | None:
+    """The type and message of the last exception in a log."""
+    last = None
+    margin = 0  # A program may print each line of a traceback behind a prefix.
+    for line in log.splitlines():
+        if _TRACEBACK in line:
+            margin = line.index(_TRACEBACK)
+        found = _PRINTED_EXCEPTION.fullmatch(line) or _PRINTED_EXCEPTION.fullmatch(line, margin)
+        if found:
+            last, margin = (found[1], found[2] or ""), 0
+    return last
 
 
 def steady(text: str, noise: Sequence[str] = ()) -> str:

@@ -1,0 +1,131 @@
+"""Take out of a text whatever would tell who ran it, or where, or with which secrets.
+
+A secret cannot be recognised by its variable's name, so the value of every variable counts as one.
+"""
+
+import contextlib
+import getpass
+import json
+import os
+import platform
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote, unquote
+
+SHORTEST_SECRET = 6  # A shorter value, such as 1 or true, is hidden only beside its name.
+UNMISTAKABLE = 12  # A value this long is hidden even inside a longer word.
+
+_CREDENTIALS = re.compile(r"(?<=://)(?:[^/\s@:]*:[^\s'\"]{0,500}|[^/\s]{1,500})@")
+_HARMLESS_VARIABLES = re.compile(r"LANG|LC_(?:ALL|CTYPE)|TERM|SHELL")
+# These identify nobody, and are ordinary words in error messages.
+_COMMON_NAMES = {"root", "user", "admin", "runner", "test", "localhost", "mac", "main", "python"}
+
+
+def without_credentials(text: str) -> str:
+    """The text with no user name or password in any URL."""
+    return _CREDENTIALS.sub("", text)
+
+
+@dataclass(frozen=True)
+class Scrubber:
+    folders: Mapping[str, str]  # each with the word that replaces it
+    secrets: Mapping[str, str]  # likewise
+    variables: Mapping[str, str]
+    patterns: Mapping[str, str]
+
+    @classmethod
+    def for_this_user(cls, index_addresses: Iterable[str]) -> Self:
+        variables = {
+            name: value
+            for name, value in os.environ.items()
+            if value and not _HARMLESS_VARIABLES.fullmatch(name)
+        }
+        addresses = list(filter(None, index_addresses))
+        secrets = {
+            spelling: f"<{name}>"
+            for name, value in [*variables.items(), *(("index", url) for url in addresses)]
+            for spelling in _spellings(value)
+            if len(spelling) >= SHORTEST_SECRET and spelling not in _COMMON_NAMES
+        }
+        hosts = {_host_or_folder(address) for address in addresses}
+        machines = {platform.node(), platform.node().partition(".")[0]}
+        users = {os.environ.get("USER", ""), Path.home().name}
+        with contextlib.suppress(OSError, KeyError):
+            users.add(getpass.getuser())
+        patterns = {
+            rf"(?:\w{{1,10}}://)?(?:{_any_of(hosts)})[^\s'\"`)]*": "<index>",
+            rf"\b(?:{_any_of(_identifying(machines))})\b": "<host>",
+            rf"\b(?:{_any_of(_identifying(users))})\b": "<user>",
+        }
+        scrubber = cls({}, secrets, variables, patterns)
+        return scrubber.with_folders({str(Path.cwd()): "<project>"} | {str(Path.home()): "~"})
+
+    def with_folders(self, folders: Mapping[str, str]) -> Self:
+        spellings = {
+            spelling: word
+            for folder, word in folders.items()
+            for spelling in (folder, os.path.realpath(folder))
+            if len(spelling) > 1
+        }
+        return replace(self, folders={**self.folders, **spellings})
+
+    def sparing(self, public: str) -> Self:
+        """Leave alone what is published anyway, such as a package's name that a variable holds."""
+        words = set(re.findall(r"[\w.+-]+", public)) | set(re.findall(r"\w+", public))
+        return replace(self, secrets={k: v for k, v in self.secrets.items() if k not in words})
+
+    def folders_only(self, text: str) -> str:
+        """For text that is compared and never published."""
+        return self._replace(text, self.folders)
+
+    def __call__(self, text: str) -> str:
+        text = without_credentials(self._replace(text, {**self.secrets, **self.folders}))
+        for name, value in self.variables.items():
+            if name in text and value not in self.folders:
+                assignment = rf"(\b{re.escape(name)}['\"]?(?:\s*[=:,]\s*| )b?['\"]?)"
+                text = re.sub(rf"{assignment}{re.escape(value)}(?!\w)", r"\1<hidden>", text)
+        for pattern, word in self.patterns.items():
+            text = re.sub(pattern, word, text)
+        return text
+
+    def _replace(self, text: str, words: Mapping[str, str]) -> str:
+        # Longest first, since a folder or a secret may hold a shorter one.
+        for private in sorted((known for known in words if known in text), key=len, reverse=True):
+            pattern = re.escape(private)
+            if private in self.folders:
+                pattern += r"(?![\w-])"
+            elif len(private) < UNMISTAKABLE:
+                pattern = rf"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])"
+            text = re.sub(pattern, words[private].replace("\\", ""), text)
+        return text
+
+
+def _spellings(value: str) -> Iterator[str]:
+    """The ways in which a program may print a value, or the part of it that matters."""
+    parts = [value, *map(str.strip, value.splitlines())]
+    for found in _CREDENTIALS.finditer(value):
+        user, _, password = found[0].removesuffix("@").partition(":")
+        parts += [password or user, unquote(password or user)]
+    # The token in "Bearer TOKEN", or in a list of settings. Paths and plain words are not tokens.
+    words = re.findall(r"[^\s:;,=@&?'\"{}]{8,}", value)
+    parts += [word for word in words if word[0] not in "/~" and not word.isalpha()]
+    for part in parts:
+        raw = os.fsencode(part)
+        yield from (part, repr(part)[1:-1], repr(raw)[2:-1], json.dumps(part)[1:-1])
+        yield quote(raw, safe="")
+
+
+def _host_or_folder(address: str) -> str:
+    place = without_credentials(address).partition("://")[2]
+    return place.partition("/")[0] or place
+
+
+def _any_of(texts: Iterable[str]) -> str:
+    return "|".join(map(re.escape, sorted(filter(None, texts), key=len, reverse=True))) or "(?!)"
+
+
+def _identifying(names: set[str]) -> set[str]:
+    return {name for name in names if len(name) >= 3} - _COMMON_NAMES

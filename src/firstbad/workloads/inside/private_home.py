@@ -1,0 +1,78 @@
+"""Keep a case's writes out of the user's files, which its private home only links to.
+
+Just before Python changes anything behind such a link, the link is replaced by a copy.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from _thread import get_ident
+
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+# The audit events that can lead to a change, each with the positions of the paths it is given.
+_EVENTS = {
+    "open": [0],
+    "os.chdir": [0],
+    "os.chmod": [0],
+    "os.link": [0, 1],
+    "os.mkdir": [0],
+    "os.remove": [0],
+    "os.rename": [0, 1],
+    "os.rmdir": [0],
+    "os.symlink": [1],
+    "os.truncate": [0],
+    "os.utime": [0],
+    "shutil.rmtree": [0],
+    "sqlite3.connect": [0],
+}
+
+
+def protect(private: str, real: str, shared: list[str]) -> None:
+    copying: set[int] = set()  # The threads that are making a copy, which raises events too.
+
+    def on_event(event: str, arguments: tuple[object, ...]) -> None:
+        if event not in _EVENTS or get_ident() in copying:
+            return
+        if event == "open" and isinstance(arguments[2], int) and not arguments[2] & _WRITING:
+            return
+        for position in _EVENTS[event]:
+            path = arguments[position]
+            if isinstance(path, (str, bytes, os.PathLike)):
+                make_private(os.fsdecode(path))
+
+    def make_private(path: str) -> None:
+        try:
+            path = os.path.abspath(path)
+        except OSError:  # The case has deleted its working folder.
+            return
+        if not path.startswith(private + "/"):
+            return
+        within = path[len(private) + 1 :]
+        if any(f"{within}/".startswith(f"{folder}/") for folder in shared):
+            return
+        link, target = private, real
+        for name in within.split("/"):
+            link, target = os.path.join(link, name), os.path.join(target, name)
+            if os.path.islink(link) and os.readlink(link) == target:
+                copying.add(get_ident())
+                try:
+                    _replace_by_copy(link, target)
+                finally:
+                    copying.remove(get_ident())
+
+    if hasattr(sys, "addaudithook"):  # from Python 3.8
+        sys.addaudithook(on_event)
+
+
+def _replace_by_copy(link: str, target: str) -> None:
+    """A folder becomes a folder of links, so that only what is written to is ever copied."""
+    import shutil
+
+    os.unlink(link)
+    if os.path.isdir(target):
+        os.mkdir(link)
+        for name in os.listdir(target):
+            os.symlink(os.path.join(target, name), os.path.join(link, name))
+    elif os.path.isfile(target):
+        shutil.copy2(target, link)
