@@ -6,12 +6,14 @@
 #     "nox>=2025.2.9",
 #     "filelock>=3.16",
 #     "jinja2>=3.1",
-#     "packaging>=24.2",
+#     "packaging>=26.1",
 #     "pandas>=2.2",
 #     "platformdirs>=4",
 #     "psutil>=6",
 #     "pydantic>=2.9",
 #     "pypi-simple>=1.6",
+#     "python-discovery>=1.9",
+#     "rich>=13",
 #     "tabulate>=0.9",
 #     "uv>=0.13.15",
 # ]
@@ -80,8 +82,7 @@ for name, (job, _) in COMMANDS.items():
 
 def declared() -> list[object]:
     try:
-        matrix = Project(ROOT).require_matrix()
-        chosen = [p for p in combinations.declared(matrix) if not combinations.exclusion(matrix, p)]
+        chosen = combinations.as_written(Project(ROOT).require_matrix())
     except FirstbadError:
         return []  # The commands themselves say what is wrong with matrix.toml.
     return [nox.param(pins, id=", ".join(pins.values())) for pins in chosen]

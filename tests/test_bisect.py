@@ -160,7 +160,8 @@ def test_a_dependency_that_went_away(folder, index):
     index.add("dep", "1.0")
     answer = between(folder, 1, 2, source="import dep")
     assert changes(answer) == [("regression", "lib", "1.0", "2.0")]
-    assert answer["changes"][0]["together"] == {"dep": ["1.0", "none"]}
+    assert answer["changes"][0]["together"] == {}
+    assert "no longer requires, and so lacks: dep" in str(answer["changes"][0]["notes"])
 
 
 def test_ends_from_files_of_pins(folder, index):
@@ -354,9 +355,9 @@ def test_two_independent_causes_are_both_named(folder, index):
     assert changes(answer) == [("regression", "a", "2.0", "3.0"), ("regression", "b", "1.0", "2.0")]
 
 
-@pytest.mark.parametrize(("needs", "avoid"), [("dep", "dep==1.0"), ("dep>=2", "lib==1.0")])
+@pytest.mark.parametrize(("needs", "avoid"), [("dep", "dep==1.0"), ("dep>=2", "dep==1.0 lib==1.0")])
 def test_the_pin_that_avoids_it_can_be_installed(folder, index, needs, avoid):
     index.add("lib", "1.0", "from dep import work", requires=["dep"])
     index.add("lib", "2.0", "from dep import work", requires=[needs], day="2021-01-01")
     index.add_series("dep", 2, lambda n: BUG if n == 2 else FINE)
-    assert between(folder, 1, 2)["changes"][0]["avoid"] == [avoid]
+    assert between(folder, 1, 2)["changes"][0]["avoid"] == avoid.split()

@@ -48,7 +48,7 @@ def test_a_huge_matrix_is_refused_before_it_is_expanded(tmp_path):
         "[axes]\n" + "".join(f"p{n} = {values}\n" for n in range(9))
     )
     with pytest.raises(UsageError, match="the limit is 10,000"):
-        combinations.declared(load_matrix(tmp_path / "matrix.toml"))
+        combinations.check_size(load_matrix(tmp_path / "matrix.toml"))
 
 
 @pytest.mark.parametrize(
@@ -115,14 +115,25 @@ def test_ordinary_files_work(folder, index):
 
 UV_LOCK = """
 version = 1
+requires-python = ">=3.8"
 [[package]]
 name = "app"
+version = "0"
 source = { editable = "." }
-dependencies = [
-    { name = "lib", version = "1.0", marker = "python_full_version < '3.10'" },
-    { name = "lib", version = "2.0", marker = "python_full_version >= '3.10'", extra = ["fast"] },
-    { name = "colorama", marker = "sys_platform == 'win32'" },
-]
+[[package.dependencies]]
+name = "lib"
+version = "1.0"
+source = { registry = "x" }
+marker = "python_full_version < '3.10'"
+[[package.dependencies]]
+name = "lib"
+version = "2.0"
+source = { registry = "x" }
+marker = "python_full_version >= '3.10'"
+extra = ["fast"]
+[[package.dependencies]]
+name = "colorama"
+marker = "sys_platform == 'win32'"
 [[package]]
 name = "lib"
 version = "1.0"

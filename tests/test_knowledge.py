@@ -15,7 +15,6 @@ from firstbad.envs.planner import Planner
 from firstbad.results.facts import HostLinks
 from firstbad.results.store import Store
 from firstbad.sources.index import Index
-from firstbad.sources.releases import Target
 from firstbad.sources.settings import Source, Sources
 from loopback import wheel_files, zipped
 
@@ -55,12 +54,12 @@ def test_a_pair_that_cannot_load_is_passed_over_on_a_mac(folder, index, linked, 
     planner = Planner(
         load_matrix(folder.path / "matrix.toml"),
         Index(Sources((Source(index.url),), {}), tmp_path / "releases"),
-        Target("3.11", "macos-arm64"),
+        "macos-arm64",
         Store(folder.path / "results").load(print).of_kind(HostLinks),
     )
-    verdict, reason = planner.spec({"host": "1.0", "plug": "1.0"}).obstacle
+    verdict, reason = planner.spec({"host": "1.0", "plug": "1.0"}).skip
     assert verdict == "no-load" and "_new" in reason
-    assert planner.spec({"host": "2.0", "plug": "1.0"}).obstacle is None
+    assert planner.spec({"host": "2.0", "plug": "1.0"}).skip is None
 
 
 def test_offers_are_pins_for_the_target_or_the_reason_for_none(folder, linked):

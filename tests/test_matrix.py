@@ -211,6 +211,10 @@ def test_latest_and_fail_on_new_catch_the_next_bad_release(folder, index):
     folder.run("matrix", "--fail-on-new")
     index.add("lib", "3.0", work("1 / 0"), day="2021-01-01")
     assert "worse: use, crash on 3.0" in folder.run("matrix", "--fail-on-new", status=1).stderr
+    folder.run("bisect", "use")
+    assert "was pass on 2.0" in folder.run("matrix", "--fail-on-new", status=1).stderr
+    assert [c["pins"]["lib"] for c in folder.json("table", "--declared")["cells"]] == ["1.0", "3.0"]
+    folder.run("matrix")  # which accepts the failure
     folder.run("matrix", "--fail-on-new")
 
 

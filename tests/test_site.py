@@ -93,7 +93,7 @@ def test_the_first_screen_answers_and_a_cell_leads_to_its_evidence(save, visit):
     assert "lib 1.0 → 2.0" in page.inner_text("#changes")
     page.click("#grids a.crash")
     evidence = page.text_content(".evidence:target")
-    for fact in ("SIGSEGV", "the log", "the stack", "dep==7", "run -- fit --with lib==2.0"):
+    for fact in ("SIGSEGV", "the log", "the stack", "dep==7", "firstbad run fit --with lib==2.0"):
         assert fact in evidence
     page.click("text=Source")
     assert "Fits a model." in page.inner_text("pre")

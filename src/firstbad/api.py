@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from os import PathLike
 
-from firstbad.bisection.answer import Bisection
-from firstbad.bisection.answer import Finding as Change
-from firstbad.bisection.question import Given, Match, Question, check_setup
-from firstbad.bisection.start import hunt, run_once
+from firstbad.bisection import commands
+from firstbad.bisection.answer import Bisection, Change
+from firstbad.bisection.bounds import Given
+from firstbad.bisection.options import RunOptions, SearchOptions
 from firstbad.config.project import Project
 from firstbad.results.cells import Record
 from firstbad.testing.context import Context
+from firstbad.testing.oracles import Match
 
 __all__ = ["Bisection", "Change", "Record", "bisect", "run"]
 
@@ -30,9 +31,9 @@ def run(
 ) -> Record:
     """Judge one case or script in one environment, as `firstbad run` does."""
     limits = {"timeout": timeout, "stall": stall, "memory": memory, "share": _texts(share)}
-    setup = check_setup(case, requirements, python, limits, as_of)
+    options = RunOptions.check(requirements, python, limits, as_of)
     with Context(progress or _silent, rerun=rerun) as context:
-        return run_once(Project(), context, setup)
+        return commands.run_once(Project(), context, str(case), options)
 
 
 def bisect(
@@ -60,12 +61,10 @@ def bisect(
 ) -> Bisection:
     """Name the release that broke or fixed a case or script, as `firstbad bisect` does."""
     limits = {"timeout": timeout, "stall": stall, "memory": memory, "share": _texts(share)}
-    setup = check_setup(case, requirements, python, limits, as_of)
-    question = Question(
-        package, good, bad, flaky, confidence, pre, match, match_text, compare_output, tolerance
-    )
+    options = RunOptions.check(requirements, python, limits, as_of)
+    search = SearchOptions(flaky, confidence, pre, match, match_text, compare_output, tolerance)
     with Context(progress or _silent, rerun=rerun) as context:
-        return hunt(Project(), context, setup, question)
+        return commands.bisect(Project(), context, str(case), options, search, package, (good, bad))
 
 
 def _texts(paths: Sequence[str | PathLike[str]]) -> list[str]:

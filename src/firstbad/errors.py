@@ -19,6 +19,15 @@ class HarnessError(FirstbadError):
     """The harness could not work. The message gives the cause and a next step."""
 
 
+class IndexFault(HarnessError):
+    """The package index cannot be reached, or what it sent cannot be believed."""
+
+    def __str__(self) -> str:
+        cause, *details = self.args
+        step = "check the network and the index settings (UV_DEFAULT_INDEX), then run it again"
+        return "\n".join([f"{cause}; {step}", *details])
+
+
 def closest(name: str, known: Iterable[str]) -> str | None:
     """The known name that this one may be a slip for."""
     import difflib

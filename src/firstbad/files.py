@@ -40,6 +40,19 @@ def write_atomically(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
+def seal(text: str) -> str:
+    """One line for the cache, with a checksum, so that damage is never taken for an answer."""
+    return f"{digest(text)} {text}"
+
+
+def unseal(line: bytes) -> str:
+    """Raises ValueError if the line is not as `seal` made it."""
+    checksum, _, text = line.decode().partition(" ")
+    if checksum != digest(text):
+        raise ValueError("the checksum does not match")
+    return text
+
+
 def digest(*values: object) -> str:
     text = json.dumps(values, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:20]

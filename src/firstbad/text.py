@@ -1,9 +1,18 @@
 """Small things that every message needs."""
 
+import re
 import textwrap
 from collections.abc import Callable
 
 Log = Callable[[str], None]  # takes a line of progress, or a warning
+
+
+URL_CREDENTIALS = re.compile(r"(?<=://)(?:[^/\s@:]*:[^\s'\"]{0,500}|[^/\s]{1,500})@")
+
+
+def without_credentials(text: str) -> str:
+    """The text with no user name or password in any URL."""
+    return URL_CREDENTIALS.sub("", text)
 
 
 def shorten(text: str, width: int) -> str:

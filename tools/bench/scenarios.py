@@ -33,7 +33,7 @@ def tensorflow(folder: Path) -> Rows:
         shutil.copy(Project().case_paths[name], folder / "cases")
     (folder / "matrix.toml").write_text(TENSORFLOW)
     with Context(print) as context:
-        contest = Contest(folder, str(context.interpreter("3.9").path))
+        contest = Contest(folder, str(context.pythons.require("3.9").path))
     contest.warm_up()
     cold = contest.firstbad(cold=True)
     again = contest.firstbad(cold=False, UV_OFFLINE="1")

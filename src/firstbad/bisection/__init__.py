@@ -1,1 +1,1 @@
-"""Bisection: from what the user knows to a convicted release."""
+"""Choose what to test so as to find the release behind a failure."""

@@ -1,113 +1,196 @@
-"""What a search found."""
+"""What a search found, in the form of its JSON and of the Python API."""
 
+from collections.abc import Iterator, Mapping
 from datetime import date
 
 from pydantic import BaseModel, Field
 
-from firstbad.bisection.culprit import Conviction, Sides
-from firstbad.bisection.prober import Prober
+from firstbad.bisection.attempt import Advice, Attempt, Boundary, Sides, Skip
+from firstbad.bisection.probes import Probe, Probes
+from firstbad.bisection.reproduce import command_for
 from firstbad.config.case import Report
-from firstbad.model.revisions import ABSENT, Pins, order
+from firstbad.model.revisions import ABSENT, PYTHON, Pins, order
 from firstbad.model.runs import verdict_word
-from firstbad.results.facts import Change
-from firstbad.testing.trial import Trial
+from firstbad.results import facts
+from firstbad.search.boundary import Side
+from firstbad.testing.oracles import exact_key
+from firstbad.testing.results import Result
 
 
-class Finding(Change):
+class Change(facts.Change):
     """A change, with the evidence that convicts it."""
 
     released: dict[str, date] = Field(default_factory=dict)
     yanked: list[str] = Field(default_factory=list)
-    avoid: list[str]  # requirements under which the case passed
+    # With these three applied to the failing environment, the case passed.
+    avoid: list[str]
+    uninstall: list[str] = Field(default_factory=list)
+    use_python: str | None = None
     separable: bool = True
     passing: Pins
     failing: Pins
     passing_runs: int
     failing_runs: int
+    commands: dict[str, str] = Field(default_factory=dict)  # "passes" and "fails"
     confidence: float | None = None
     notes: list[str] = Field(default_factory=list)
 
 
 class Bisection(BaseModel):
     case: str
-    changes: list[Finding]
+    changes: list[Change]
     environments: int
+    checks: int = 0  # further environments, which tested the advice and other Pythons
     runs: int
     cached_runs: int = 0
     remarks: list[str] = Field(default_factory=list)
     skipped: dict[str, str] = Field(default_factory=dict)
     failure_rate: float | None = None
+    passes_on_python: list[str] = Field(default_factory=list)
     reports: list[Report] = Field(default_factory=list)
     source: str = Field(default="", exclude=True)
+    skips: dict[tuple[str, str], Skip] = Field(default_factory=dict, exclude=True)
 
 
-def describe(conviction: Conviction, prober: Prober) -> Finding:
-    assert prober.failure
-    boundary, planner = conviction.boundary, prober.space.planner
-    package, passing, failing = boundary.package, boundary.passing, boundary.failing
-    good, bad = prober.pins(passing), prober.pins(failing)
-    sides = good.get(package, ABSENT), bad.get(package, ABSENT)
-    is_regression = order(sides[0]) < order(sides[1])
+def build_answer(attempt: Attempt, found: list[Boundary], pythons: list[str]) -> Bisection:
+    probes, case = attempt.probes, attempt.probes.space.case
+    tried = [probe for probe in probes.opened.values() if probe.result and not probe.spec.skip]
+    # Several probes can resolve to one environment. The one that was run last knows all its runs.
+    results = {_identity(p): _result(p) for p in sorted(tried, key=lambda probe: len(probe.runs))}
+    searched = {_identity(probe) for probe in tried if not probe.is_check}
+    checked = {_identity(p) for p in tried if p.is_check and p.runs[0].is_judged} - searched
+    new_runs = sum(result.new_runs for result in results.values())
+    all_runs = sum(run.is_judged for result in results.values() for run in result.runs)
+    changes = {(c.package, c.before, c.after): c for c in map(_describe, found)}
 
-    def in_order(pair: Sides) -> Sides:
-        return pair if is_regression else (pair[1], pair[0])
-
-    before, after = in_order(sides)
-    versions = [version for version in (before, *boundary.untested, after) if version != ABSENT]
-    releases = [release for v in versions if (release := planner.release(package, v))]
-    example = next(filter(prober.failure.is_shown_by, failing.outcomes))
-    held_back = [package] if conviction.separable else [package, *conviction.together]
-    avoid = {name: good[name] for name in held_back if name in good}
-    notes = [example.reason] if example.reason else []
-    if conviction.via and not _can_hold(prober, avoid, conviction):
-        avoid = {name: pair[0] for name, pair in conviction.via.items()}
-    if not any(map(prober.failure.is_exactly, failing.outcomes)):
-        notes.append(
-            "it fails in not quite the same way as the bad end, so there may be a later change "
-            "too; `--match exact` would find it"
-        )
-    if passing.trial.resolution.forced or failing.trial.resolution.forced:
-        notes.append("the swap overrides pins that the packages declare; both sides still ran")
-    if brought := sorted(bad.keys() - good.keys() - {package, *conviction.together}):
-        notes.append(f"brought along as dependencies, and not blamed: {', '.join(brought)}")
-    for trial in (passing.trial, failing.trial):
-        notes += [*trial.resolution.notes, *trial.notes]
-    return Finding(
-        case=failing.case.name,
-        kind="regression" if is_regression else "fix",
-        package=package,
-        before=before,
-        after=after,
-        untested=boundary.untested,
-        together={name: in_order(pair) for name, pair in conviction.together.items()},
-        via={
-            name: (min(pair, key=order), max(pair, key=order))
-            for name, pair in conviction.via.items()
-        },
-        verdicts=in_order(("pass", verdict_word(example.verdict))),
-        signature=example.signature,
-        platform=prober.context.machine.platform,
-        machine=prober.context.machine.id,
-        python=failing.trial.python_version,
-        installed_as=failing.trial.spec.installed_as,
-        stand_in=failing.trial.spec.stand_in,
-        intermittent=prober.flaky and prober.rate_tally.passes > 0,
-        released={r.version: r.day for r in releases if r.day and r.version in sides},
-        yanked=[release.version for release in releases if release.yanked],
-        avoid=[f"{planner.installed_name(name, v)}=={v}" for name, v in avoid.items()],
-        separable=conviction.separable,
-        passing=passing.trial.resolution.pins,
-        failing=failing.trial.resolution.pins,
-        passing_runs=sum(outcome.verdict == "pass" for outcome in passing.outcomes),
-        failing_runs=sum(map(prober.failure.is_shown_by, failing.outcomes)),
-        confidence=boundary.confidence or (prober.question.confidence if prober.flaky else None),
-        notes=list(dict.fromkeys(notes)),
+    remarks, rate = list(attempt.remarks), None
+    for classifier in attempt.followed[-1:]:
+        for probe in filter(classifier.is_stray, tried):
+            remarks.append(f"{probe.name} was taken to pass, though it gave {probe.summary}.")
+        passes, failures = classifier.origin_tally
+        if probes.is_flaky and failures:
+            rate = round(failures / (passes + failures), 2)
+        if pythons:
+            remarks.append(
+                f"It fails on only some Pythons: {classifier.origin.name} fails on Python "
+                f"{classifier.origin.spec.target.python}, and the same packages pass on Python "
+                f"{' and '.join(pythons)}."
+            )
+    return Bisection(
+        case=case.name,
+        changes=list(changes.values()),
+        environments=len(searched),
+        checks=len(checked),
+        runs=new_runs,
+        cached_runs=max(0, all_runs - new_runs),
+        remarks=remarks,
+        skipped={" ".join(release): skip.reason for release, skip in attempt.skipped.items()},
+        skips=attempt.skipped,
+        failure_rate=rate,
+        passes_on_python=pythons,
+        reports=case.settings.reports,
+        source=case.source,
     )
 
 
-def _can_hold(prober: Prober, pins: Pins, conviction: Conviction) -> bool:
-    """Whether an installer would accept these pins beside the failing release that brought them."""
-    space = prober.space
-    wanted = space.following({name: pair[1] for name, pair in conviction.via.items()}) | pins
-    spec = space.planner.spec(wanted, space.requirements, "today")
-    return not (spec.obstacle or Trial(prober.context, spec).resolution.failure)
+def _describe(found: Boundary) -> Change:
+    classifier, probes = found.classifier, found.classifier.probes
+    passing, failing = _result(found.passing), _result(found.failing)
+    is_regression = order(found.sides.good) < order(found.sides.bad)
+
+    def oldest_first(sides: Sides) -> tuple[str, str]:
+        good, bad = sides.good or ABSENT, sides.bad or ABSENT
+        return (good, bad) if is_regression else (bad, good)
+
+    def ascending(spans: Mapping[str, Sides]) -> dict[str, tuple[str, str]]:
+        ordered = {name: sorted(sides, key=order) for name, sides in spans.items()}
+        return {name: (old or ABSENT, new or ABSENT) for name, (old, new) in ordered.items()}
+
+    before, after = oldest_first(found.sides)
+    is_removal = found.sides.bad is None  # Taking a package away is no fix, whatever its order.
+    if is_removal:
+        before, after, is_regression = after, before, True
+    versions = [version for version in (*found.sides, *found.untested) if version]
+    planner = probes.space.planner
+    releases = [r for v in sorted(versions, key=order) if (r := planner.release(found.factor, v))]
+    example = next(run for run in found.failing.runs if classifier.oracle.judge(run) is Side.BAD)
+    verdict = verdict_word(example.verdict)
+    is_flaky = probes.is_flaky
+    avoid, uninstall, python = _spell_out(probes, found.advice)
+    return Change(
+        case=failing.case.name,
+        kind="regression" if is_regression else "fix",
+        package=found.factor,
+        before=before,
+        after=after,
+        untested=found.untested,
+        together={name: oldest_first(sides) for name, sides in found.together.items()},
+        via=ascending(found.via),
+        verdicts=("pass", verdict) if is_regression else (verdict, "pass"),
+        signature=example.signature,
+        platform=failing.machine.platform,
+        machine=failing.machine.id,
+        python=failing.python,
+        installed_as=failing.spec.setup.installed_as,
+        stand_in=failing.spec.setup.stand_in,
+        intermittent=is_flaky and classifier.origin_tally.passes > 0,
+        released={r.version: r.day for r in releases if r.day and r.version in found.sides},
+        yanked=[release.version for release in releases if release.yanked],
+        avoid=avoid,
+        uninstall=uninstall,
+        use_python=python,
+        separable=found.separable,
+        passing=passing.resolution.pins,
+        failing=failing.resolution.pins,
+        passing_runs=classifier.count(found.passing, Side.GOOD),
+        failing_runs=classifier.count(found.failing, Side.BAD),
+        commands={"passes": command_for(passing, "passes"), "fails": command_for(failing, "fails")},
+        confidence=found.confidence or (probes.options.confidence if is_flaky else None),
+        notes=list(dict.fromkeys(filter(None, [example.reason, *_notes(found)]))),
+    )
+
+
+def _notes(found: Boundary) -> Iterator[str]:
+    yield from found.notes
+    probes, example = found.classifier.probes, found.classifier.oracle.example
+    if not found.notes and exact_key(example) not in map(exact_key, found.failing.runs):
+        yield (
+            "it fails in not quite the same way as the bad end, so there may be a later change "
+            "too; `--match exact` would find it"
+        )
+    resolutions = [_result(probe).resolution for probe in (found.passing, found.failing)]
+    if any(resolution.forced for resolution in resolutions):
+        yield "the swap overrides pins that the packages declare; both sides still ran"
+    blamed = {found.factor, *found.together}
+    good, bad = (probes.pins(probe).keys() - blamed for probe in (found.passing, found.failing))
+    if bad - good:
+        yield f"brought along as dependencies, and not blamed: {', '.join(sorted(bad - good))}"
+    if good - bad:
+        yield f"the failing side no longer requires, and so lacks: {', '.join(sorted(good - bad))}"
+    if found.advice is None:
+        yield "no pins were found that mend the failing environment; use the passing one whole"
+    for resolution in resolutions:
+        yield from resolution.notes
+
+
+def _spell_out(probes: Probes, advice: Advice | None) -> tuple[list[str], list[str], str | None]:
+    """The requirements to install, the packages to uninstall, and the Python to use."""
+    if advice is None:
+        return [], [], None
+    names, resolution = advice.probe.spec.setup.installed_as, probes.resolution(advice.probe)
+    changes = {name: version for name, version in advice.changes.items() if name != PYTHON}
+    return (
+        [resolution.requirement(names.get(name, name)) for name, v in changes.items() if v],
+        [name for name, version in changes.items() if version is None],
+        advice.changes.get(PYTHON),
+    )
+
+
+def _result(probe: Probe) -> Result:
+    assert probe.result
+    return probe.result
+
+
+def _identity(probe: Probe) -> str:
+    result = _result(probe)
+    return f"{result.python} {result.resolution.pins or probe.name}"

@@ -3,7 +3,7 @@
 import argparse
 import re
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from firstbad import __version__
 from firstbad.errors import UsageError, did_you_mean
@@ -18,6 +18,16 @@ class Parser(argparse.ArgumentParser):
 
     def options(self) -> list[str]:
         return [name for action in self._actions for name in action.option_strings]
+
+
+class Once(argparse.Action):
+    """For an option that people repeat, expecting both values to count."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: Any = None) -> None:
+        if getattr(namespace, self.dest) not in (None, value):
+            hint = "; to compare Pythons, use `bisect --package python`, or a list in matrix.toml"
+            parser.error(f"{option} can be given only once{hint if self.dest == 'python' else ''}")
+        setattr(namespace, self.dest, value)
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -71,7 +81,7 @@ def _matrix(parser: Parser) -> None:
     _flag(parser, "--between", "run only what pins down the changes in results/, as after shards")
     _flag(parser, "--fail-on-new", "exit 1 when a cell is worse than the recorded one")
     add("--shard", type=_shard, metavar="K/N", help="only the Kth of N even parts")
-    add("--only", metavar="PINS", default="", help="only these, as in a==1,b==none")
+    add("--only", action=Once, metavar="PINS", help="only these, as in a==1,b==none")
     add("--keep", type=Path, metavar="DIR", help="keep the environments there, for debugging")
     add("--scheduler", metavar="ADDRESS", help="send the work to a Dask cluster")
 
@@ -81,7 +91,7 @@ def _run(parser: Parser) -> None:
     add("case", metavar="CASE_OR_SCRIPT")
     add("--with", dest="requirements", action="append", default=[], metavar="REQUIREMENT",
         help="also install this; it can pin an axis of the matrix (repeatable)")  # fmt: skip
-    add("--python", metavar="X.Y", help="default: the matrix's, else the running one")
+    add("--python", action=Once, metavar="X.Y", help="default: the matrix's, else the running one")
     add("--timeout", type=float, metavar="SECONDS", help="in all (default: 120)")
     add("--stall", type=float, metavar="SECONDS", help="with no work done (default: 20)")
     add("--memory", metavar="SIZE", help="such as 2GB (default: half the machine's)")
@@ -93,9 +103,11 @@ def _run(parser: Parser) -> None:
 
 def _bisect(parser: Parser) -> None:
     add = parser.add_argument
-    add("--package", metavar="NAME", help="whose releases to search (default: the first axis)")
-    add("--good", metavar="X", help="a version, a date, pins (a==1,b==2) or a file of pins")
-    add("--bad", metavar="X", help="the same; given alone, the search steps outward from it")
+    add("--package", action=Once, metavar="NAME",
+        help="whose releases to search, or `python` (default: the first axis)")  # fmt: skip
+    add("--good", action=Once, metavar="X",
+        help="a version, a date, pins (a==1,b==2), a file of pins or an environment")  # fmt: skip
+    add("--bad", action=Once, metavar="X", help="the same; given alone, the search starts there")
     _flag(parser, "--flaky", "the failure shows only in some runs")
     add("--confidence", type=float, default=0.999, metavar="P", help="for --flaky (default: 0.999)")
     _flag(parser, "--pre", "try pre-releases too")
@@ -119,14 +131,21 @@ def _publish(parser: Parser) -> None:
 def _check(parser: Parser) -> None:
     add = parser.add_argument
     add("pins", nargs="?", type=Path, metavar="PINS_FILE", help="default: the active environment")
-    add("--python", type=Path, metavar="PATH", help="read this interpreter's environment")
+    add(
+        "--python",
+        action=Once,
+        type=Path,
+        metavar="PATH",
+        help="read this interpreter's environment",
+    )
     add("--summary", type=Path, metavar="FILE", help="a copy of the site's results.json")
 
 
 def _init(parser: Parser) -> None:
     add = parser.add_argument
     add("packages", nargs="+", metavar="PACKAGE", help="a name, or a range such as 'rich>=13'")
-    add("--python", metavar="X.Y", help="default: the running one")
+    add("--python", action="append", metavar="X.Y",
+        help="default: the running one; repeat it to make Python an axis")  # fmt: skip
 
 
 def _offers(parser: Parser) -> None:

@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -54,7 +55,7 @@ class Case:
     share: tuple[str, ...] = ()  # paths within the user's home that runs may share
     short: bool = False  # a long case that is asked to run small
 
-    @property
+    @cached_property
     def revision(self) -> str:
         return digest(self.source)[:12]
 
@@ -75,15 +76,18 @@ class Case:
             share=tuple(sorted({*self.share, *limits.share})),
         )
 
+    def with_defaults(self, defaults: Limits | None) -> Self:
+        return self.limited_by(defaults).limited_by(self.settings) if defaults else self
+
     def sized(self, *, long: bool) -> Self:
         if self.settings.long_timeout is None:
             return self
-        return (
-            replace(self, timeout=self.settings.long_timeout) if long else replace(self, short=True)
-        )
+        if long:
+            return replace(self, timeout=self.settings.long_timeout)
+        return replace(self, short=True)
 
 
-def load_case(path: Path, defaults: Limits | None = None) -> Case:
+def load_case(path: Path) -> Case:
     source = _read_source(path)
     metadata = Metadata.check(parse_toml(_metadata_block(source, path), path), path)
     for tool in metadata.tool:
@@ -91,7 +95,7 @@ def load_case(path: Path, defaults: Limits | None = None) -> Case:
             raise UsageError(f"{path}: tool.{tool}: unknown table; did you mean 'tool.firstbad'?")
     settings = Settings.check(metadata.tool.get("firstbad", {}), path, "tool", "firstbad")
     case = Case(path.stem, source, settings, tuple(metadata.dependencies), metadata.requires_python)
-    return case.limited_by(defaults or Limits()).limited_by(settings)
+    return case.limited_by(settings)
 
 
 def _read_source(path: Path) -> str:

@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from firstbad.config.matrix import Matrix, Package
+from firstbad.config.values import AxisValue, Placeholder
 from firstbad.errors import UsageError
 from firstbad.model.revisions import (
     ABSENT,
-    PAIRED,
     Pins,
     meets,
     order,
@@ -19,26 +19,41 @@ from firstbad.model.revisions import (
 
 MAX_COMBINATIONS = 10_000
 
-Values = Mapping[str, Sequence[str]]
+_NEWER_THAN_ANY = "9999"
+
+Values = Mapping[str, Sequence[AxisValue]]
 
 
 def declared(matrix: Matrix) -> list[Pins]:
-    """The product of the axes and of each include, in version order, before any exclude rule."""
-    return _expand(matrix, [matrix.axes, *({**matrix.axes, **axes} for axes in matrix.include)])
+    """The product of the factors and of each include, in version order, before any exclude rule.
+
+    `latest` must have been filled in, by `Matrix.with_versions`.
+    """
+    return _expand(matrix, _declared_blocks(matrix))
 
 
-def full(matrix: Matrix, releases: Values) -> list[Pins]:
+def check_size(matrix: Matrix) -> None:
+    _check_size(_declared_blocks(matrix))
+
+
+def as_written(matrix: Matrix) -> list[dict[str, str]]:
+    """The combinations that are not excluded, for listing with no index: `latest` stays a word."""
+    matrix = matrix.with_versions(lambda _, version, __: version, lambda _: _NEWER_THAN_ANY)
+    words = {_NEWER_THAN_ANY: Placeholder.LATEST.value}
+    allowed = [pins for pins in declared(matrix) if not exclusion(matrix, pins)]
+    return [{axis: words.get(v, v) for axis, v in pins.items()} for pins in allowed]
+
+
+def full(matrix: Matrix, releases: Mapping[str, Sequence[str]]) -> list[Pins]:
     """Every combination of the given releases that the `full` and `near` rules allow."""
-    values = {
-        axis: [ABSENT] * (ABSENT in listed)
-        + [version for version in releases[axis] if satisfies(version, matrix.package(axis).full)]
-        for axis, listed in matrix.axes.items()
-    }
-    blocks = [
-        {axis: _near(matrix.package(axis), lead, values[axis]) for axis in values}
-        | {matrix.lead: [lead]}
-        for lead in values[matrix.lead]
-    ]
+    values = {}
+    for axis, listed in matrix.axes.items():
+        wanted = [v for v in releases[axis] if satisfies(v, matrix.package(axis).full)]
+        values[axis] = [ABSENT, *wanted] if ABSENT in listed else wanted
+    blocks: list[Values] = []
+    for lead in values[matrix.lead]:
+        near = {axis: _near(matrix.package(axis), lead, values[axis]) for axis in values}
+        blocks.append({**matrix.factors, **near, matrix.lead: [lead]})
     return _expand(matrix, blocks)
 
 
@@ -67,19 +82,34 @@ def _near(package: Package, lead: str, versions: list[str]) -> list[str]:
     return [version for version in versions if version == ABSENT or series(version) in allowed]
 
 
-def _expand(matrix: Matrix, blocks: Sequence[Values]) -> list[Pins]:
+def _declared_blocks(matrix: Matrix) -> list[Values]:
+    return [matrix.factors, *(matrix.factors | axes for axes in matrix.include)]
+
+
+def _check_size(blocks: Sequence[Values]) -> None:
     size = sum(math.prod(len(set(values)) for values in block.values()) for block in blocks)
     if size > MAX_COMBINATIONS:
         raise UsageError(
             f"matrix.toml: axes: they make {size:,} combinations, and the limit is "
             f"{MAX_COMBINATIONS:,}; list fewer versions, or tie an axis to the first with a pairing"
         )
+
+
+def _expand(matrix: Matrix, blocks: Sequence[Values]) -> list[Pins]:
+    _check_size(blocks)
     return distinct(pins for block in blocks for pins in _product(matrix, block))
 
 
 def _product(matrix: Matrix, block: Values) -> Iterator[Pins]:
-    for versions in itertools.product(*(dict.fromkeys(block[axis]) for axis in matrix.axes)):
-        yield {
-            axis: matrix.package(axis).paired_with(versions[0]) if version == PAIRED else version
-            for axis, version in zip(matrix.axes, versions, strict=True)
-        }
+    for values in itertools.product(*(dict.fromkeys(block[name]) for name in matrix.factors)):
+        pins: Pins = {}
+        for name, value in zip(matrix.factors, values, strict=True):
+            if value is Placeholder.PAIRED:
+                value = matrix.package(name).paired_with(pins[matrix.lead])
+            assert isinstance(value, str), "`latest` has not been filled in"
+            pins[name] = value
+        yield pins
+
+
+def follows_pairing(matrix: Matrix, factor: str) -> bool:
+    return Placeholder.PAIRED in matrix.factors[factor]

@@ -1,7 +1,8 @@
 """The shape of matrix.toml. docs/matrix.md describes every key."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -9,11 +10,12 @@ from pydantic import AfterValidator, Field, model_validator
 
 from firstbad.config import values as v
 from firstbad.config.tables import Table, parse_toml
+from firstbad.config.values import AxisValue, Placeholder
 from firstbad.errors import did_you_mean
 from firstbad.files import read_text
-from firstbad.model.revisions import ABSENT, PAIRED, Pins, order, series
+from firstbad.model.revisions import ABSENT, PYTHON, RUNNING_PYTHON, Pins, order, series
 
-PLACEHOLDER = re.compile(r"\{([^{}]*?)(\.series)?\}")
+TEMPLATE_FIELD = re.compile(r"\{([^{}]*?)(\.series)?\}")
 
 
 class Limits(Table):
@@ -68,7 +70,7 @@ class Exclude(Table):
 
 
 def _template(text: str) -> str:
-    v.requirement(PLACEHOLDER.sub("1.0", text))
+    v.requirement(TEMPLATE_FIELD.sub("1.0", text))
     return text
 
 
@@ -87,8 +89,10 @@ class Extra(Table):
             return series(version) if found[2] else version
 
         for text in self.with_:
-            if all(pins[v.package_name(name)] != ABSENT for name, _ in PLACEHOLDER.findall(text)):
-                yield v.requirement(PLACEHOLDER.sub(fill, text))
+            if all(
+                pins[v.package_name(name)] != ABSENT for name, _ in TEMPLATE_FIELD.findall(text)
+            ):
+                yield v.requirement(TEMPLATE_FIELD.sub(fill, text))
 
 
 class LinkRule(Table):
@@ -106,7 +110,7 @@ Axes = Annotated[dict[v.Name, v.AxisValues], Field(min_length=1), v.DistinctName
 
 class Matrix(Limits):
     title: str = ""
-    python: v.PythonVersion | None = None
+    python: v.Pythons = Field(default_factory=lambda: v.python_values(RUNNING_PYTHON))
     axes: Axes
     packages: Annotated[dict[v.Name, Package], v.DistinctNames] = Field(default_factory=dict)
     include: list[Axes] = Field(default_factory=list)
@@ -125,6 +129,50 @@ class Matrix(Limits):
     def lead(self) -> str:
         """The first axis: it dates the other dependencies, and pairings follow it."""
         return next(iter(self.axes))
+
+    @cached_property
+    def python_varies(self) -> bool:
+        is_included = any(PYTHON in included for included in self.include)
+        return is_included or len(self.python) > 1 or Placeholder.PAIRED in self.python
+
+    @property
+    def factors(self) -> dict[str, list[AxisValue]]:
+        """The axes, and after them Python if it varies too."""
+        return self.axes | {PYTHON: self.python} if self.python_varies else self.axes
+
+    @property
+    def newest_python(self) -> str:
+        listed = [value for value in self.python if isinstance(value, str)]
+        return max(listed or self.package(PYTHON).pairing.values(), key=order)
+
+    def with_versions(
+        self, normalise: Callable[[str, str, str], str], latest: Callable[[str], str]
+    ) -> Self:
+        """With `latest` filled in, and each release put through normalise(axis, version, key)."""
+
+        def release(axis: str, version: str, key: str) -> str:
+            return version if axis == PYTHON or version == ABSENT else normalise(axis, version, key)
+
+        def listed(axis: str, value: AxisValue, key: str) -> AxisValue:
+            if isinstance(value, str):
+                return release(axis, value, f"{key}.{axis}")
+            return latest(axis) if value is Placeholder.LATEST else value
+
+        def filled(axes: dict[str, list[AxisValue]], key: str) -> dict[str, list[AxisValue]]:
+            return {axis: [listed(axis, value, key) for value in axes[axis]] for axis in axes}
+
+        def paired(axis: str, package: Package) -> Package:
+            key = f"packages.{axis}.pairing"
+            pairing = {start: release(axis, v, key) for start, v in package.pairing.items()}
+            return package.model_copy(update={"pairing": pairing})
+
+        return self.model_copy(
+            update={
+                "axes": filled(self.axes, "axes"),
+                "include": [filled(a, f"include[{n}]") for n, a in enumerate(self.include)],
+                "packages": {axis: paired(axis, p) for axis, p in self.packages.items()},
+            }
+        )
 
     def package(self, axis: str) -> Package:
         return self.packages.get(axis) or Package()
@@ -152,8 +200,10 @@ class Matrix(Limits):
     def _check_names(self) -> Self:
         for key, names in self._mentions():
             for name in names:
-                if name not in self.axes:
-                    hint = did_you_mean(name, self.axes)
+                if name not in self.factors:
+                    hint = did_you_mean(name, self.factors)
+                    if name == PYTHON:
+                        hint = 'make it one with a list, such as python = ["3.11", "3.12"]'
                     raise ValueError(f"{key}: {name!r} is not an axis; {hint}")
         return self
 
@@ -165,7 +215,7 @@ class Matrix(Limits):
             yield f"exclude[{n}].when", rule.when
         for n, extra in enumerate(self.extra):
             yield f"extra[{n}].when", extra.when
-            found = PLACEHOLDER.findall(" ".join(extra.with_))
+            found = TEMPLATE_FIELD.findall(" ".join(extra.with_))
             yield f"extra[{n}].with", [v.package_name(name) for name, _ in found]
         for n, link in enumerate(self.link):
             yield f"link[{n}]", [link.plugin, link.host]
@@ -174,12 +224,30 @@ class Matrix(Limits):
     def _check_pairings(self) -> Self:
         if self.package(self.lead).pairing:
             raise ValueError(f"packages.{self.lead}.pairing: the first axis leads, so has none")
-        for axis in self.axes:
+        for axis in self.factors:
             package = self.package(axis)
-            uses = any(PAIRED in axes.get(axis, ()) for axes in (self.axes, *self.include))
+            uses = Placeholder.PAIRED in self._listed(axis)
             if (uses or package.near is not None) and not package.pairing:
                 raise ValueError(f'packages.{axis}.pairing: required by "paired" and by `near`')
         return self
+
+    @model_validator(mode="after")
+    def _check_python(self) -> Self:
+        if PYTHON in self.axes:
+            raise ValueError("axes.python: put `python = [...]` at the top, above [axes]")
+        if self.package(PYTHON).model_fields_set - {"pairing"}:
+            raise ValueError("packages.python: only `pairing` applies to Python")
+        values = [*self._listed(PYTHON), *self.package(PYTHON).pairing.values()]
+        for value in values if self.python_varies else ():
+            text = value if isinstance(value, str) else value.value
+            if value is not Placeholder.PAIRED and not re.fullmatch(r"3\.\d+", text):
+                raise ValueError(
+                    f'python: on an axis, expected a series like "3.11", found {text!r}'
+                )
+        return self
+
+    def _listed(self, factor: str) -> list[AxisValue]:
+        return [value for axes in (self.factors, *self.include) for value in axes.get(factor, ())]
 
 
 def load_matrix(path: Path) -> Matrix:

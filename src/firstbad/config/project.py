@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NoReturn
 
 from firstbad.config.case import Case, load_case
 from firstbad.config.matrix import Matrix, load_matrix
 from firstbad.errors import UsageError, did_you_mean
+from firstbad.files import read_text
 
 
 class Project:
@@ -26,6 +28,11 @@ class Project:
             )
         return self.matrix
 
+    @property
+    def has_nox_sessions(self) -> bool:
+        noxfile = self.root / "noxfile.py"
+        return noxfile.is_file() and "from firstbad" in read_text(noxfile)
+
     @cached_property
     def case_paths(self) -> dict[str, Path]:
         paths = sorted((self.root / "cases").glob("*.py"))
@@ -44,16 +51,17 @@ class Project:
         """The named cases, or all of them."""
         chosen = [self.declared_name(name) or self._unknown(name) for name in names]
         return [
-            load_case(self.case_paths[name], self.matrix)
+            load_case(self.case_paths[name]).with_defaults(self.matrix)
             for name in dict.fromkeys(chosen or self.case_paths)
         ]
 
     def case_or_script(self, text: str) -> Case:
-        if self.declared_name(text) is None and Path(text).is_file():
-            return load_case(Path(text))
-        return self.cases([text])[0]
+        """Without the matrix's limits, since a script may have nothing to do with the matrix."""
+        if name := self.declared_name(text):
+            return load_case(self.case_paths[name])
+        return load_case(Path(text)) if Path(text).is_file() else self._unknown(text)
 
-    def _unknown(self, name: str) -> str:
+    def _unknown(self, name: str) -> NoReturn:
         if not self.case_paths:
             raise UsageError(f"{name}: no such script, and no cases in cases/")
         raise UsageError(f"no case {name!r} in cases/; {did_you_mean(name, self.case_paths)}")

@@ -2,6 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
@@ -9,12 +12,31 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
-from firstbad.errors import did_you_mean
-from firstbad.model.revisions import ABSENT, LATEST, PAIRED, specifier
+from firstbad.errors import UsageError, did_you_mean
+from firstbad.model.revisions import ABSENT, PYTHON, specifier
 
 PLATFORMS = ("linux-x86_64", "linux-aarch64", "macos-arm64", "macos-x86_64")
+
+
+class Placeholder(Enum):
+    """A word that stands in a list of versions until the matrix is expanded."""
+
+    LATEST = "latest"  # the newest final release
+    PAIRED = "paired"  # the release that the pairing gives for the first axis
+
+
+AxisValue = str | Placeholder
+
+
+@contextmanager
+def blaming(source: str) -> Iterator[None]:
+    """Turn a bad value into an error that starts with where the user wrote it."""
+    try:
+        yield
+    except ValueError as error:
+        raise UsageError(f"{source}: {error}") from None
 
 
 def quoted(value: object) -> str:
@@ -31,6 +53,7 @@ def quoted(value: object) -> str:
 
 
 def version(value: object, words: tuple[str, ...] = ()) -> str:
+    """A version in its normal form, or one of the given words."""
     text = quoted(value)
     if text.lower() in words:
         return text.lower()
@@ -41,8 +64,24 @@ def version(value: object, words: tuple[str, ...] = ()) -> str:
         raise ValueError(f'expected a version such as "2.9.0"{others}; found {text!r}') from None
 
 
-def axis_value(value: object) -> str:
-    return version(value, (ABSENT, LATEST, PAIRED))
+def is_latest(text: str) -> bool:
+    return text.strip().lower() == Placeholder.LATEST.value
+
+
+def axis_value(value: object) -> AxisValue:
+    placeholders = {placeholder.value: placeholder for placeholder in Placeholder}
+    text = version(value, (ABSENT, *placeholders))
+    return placeholders.get(text, text)
+
+
+def python_values(value: object) -> list[AxisValue]:
+    texts = [quoted(item) for item in (value if isinstance(value, list) else [value])]
+    if not texts:
+        raise ValueError("expected at least one entry")
+    paired = Placeholder.PAIRED
+    return [
+        paired if t.lower() == paired.value else python_version(t) for t in dict.fromkeys(texts)
+    ]
 
 
 def condition(value: object) -> str:
@@ -76,6 +115,8 @@ def requirement(text: str) -> str:
         parsed = Requirement(text)
     except InvalidRequirement:
         raise ValueError(f'expected a requirement such as "numpy<2", found {text!r}') from None
+    if canonicalize_name(parsed.name) == PYTHON:
+        raise ValueError("Python is not a package; choose it with --python, or the key `python`")
     if parsed.url:
         raise ValueError(
             f"{parsed.name} is given by address; only releases on an index can be used"
@@ -148,12 +189,12 @@ Name = Annotated[str, AfterValidator(package_name)]
 Release = Annotated[str, BeforeValidator(version)]
 ReleaseOrNone = Annotated[str, BeforeValidator(lambda value: version(value, (ABSENT,)))]
 AxisValues = Annotated[
-    list[Annotated[str, BeforeValidator(axis_value)]], Field(min_length=1), OneOrMore
+    list[Annotated[AxisValue, PlainValidator(axis_value)]], Field(min_length=1), OneOrMore
 ]
 Condition = Annotated[str, BeforeValidator(condition)]
 Choices = Annotated[list[Condition], Field(min_length=1), OneOrMore]
 Conditions = Annotated[dict[Name, Choices], DistinctNames]
-PythonVersion = Annotated[str, BeforeValidator(python_version)]
+Pythons = Annotated[list[AxisValue], PlainValidator(python_values)]
 PythonSource = Annotated[str, AfterValidator(python_source)]
 Requirements = Annotated[list[Annotated[str, AfterValidator(requirement)]], OneOrMore]
 Platform = Annotated[str, AfterValidator(platform)]

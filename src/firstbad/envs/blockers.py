@@ -1,126 +1,146 @@
 """Resolve as of a date. Where a package blocks that, make the least exception for it alone.
 
-The remedies, in order: move it forward to its first usable release; build it from source; and,
-where the matrix allows, override the pin that holds it to a release that never got a wheel.
+Pure Python with no wheel is built from source, as pip would have done. Native code is slow to build
+and often fails, so it first moves forward to its first usable wheel. docs/environments.md has more.
 """
 
 import bisect
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 
-from firstbad.envs.compile import UNDATED, Allowances
+from firstbad.envs.compile import UNDATED, Allowances, Answer, Compiler
+from firstbad.envs.messages import Refusal
 from firstbad.envs.request import Request, Resolution
-from firstbad.envs.uv import OLD_BUILD_TOOLS, BuildTimeout, Refusal
+from firstbad.envs.uv import OLD_BUILD_TOOLS
+from firstbad.errors import UsageError
 from firstbad.model.revisions import order
-from firstbad.sources.index import Index
-from firstbad.sources.releases import Release, Target
+from firstbad.sources.releases import Release
 
 MOST_REMEDIES = 60
 
-_NO_WHEEL = re.compile(
-    r"[Ww]heels (?:are required |are available )?for `([\w.-]+)`"
-    r"|([A-Za-z][\w.-]*)(?:[=<>!][^\s]*)? ha(?:s|ve) no (?:usable )?wheels"
-)
-_TOO_NEW = re.compile(r"`([\w.-]+)` was filtered by `exclude-newer")
-
-Attempt = Callable[[Allowances], Resolution | Refusal]
-
 
 class Unblocker:
-    def __init__(self, request: Request, target: Target, index: Index, attempt: Attempt) -> None:
-        self.request, self.target, self.index, self._attempt = request, target, index, attempt
-        self._answers: list[tuple[Allowances, Resolution | Refusal]] = []
+    def __init__(self, request: Request, compiler: Compiler, *, builds_first: bool) -> None:
+        self._request, self._compiler, self._builds_first = request, compiler, builds_first
+        self._target, self._index = compiler.target, compiler.index
+        self._answers: list[tuple[Allowances, Answer]] = []
+        self._passed_over: list[str] = []
 
-    def attempt(self, allow: Allowances) -> Resolution | Refusal:
+    def resolve(self) -> Answer:
+        allow, answer = self._unblock(Allowances())
+        if isinstance(answer, Refusal):
+            return answer
+        for name in self._passed_over if self._builds_first else ():  # It grows on the way.
+            allow, answer = self._take_newer_source(name, allow, answer)
+        return self._with_notes(*self._without_needless_moves(allow, answer))
+
+    def _attempt(self, allow: Allowances) -> Answer:
         for asked, answer in self._answers:
             if asked == allow:
                 return answer
-        self._answers.append((allow, self._attempt(allow)))
-        return self._answers[-1][1]
-
-    def resolve(self) -> Resolution | Refusal:
-        allow = Allowances()
-        answer = self.attempt(allow)
-        for _ in range(MOST_REMEDIES):
-            if isinstance(answer, Resolution):
-                return self._tidy(allow, answer)
-            if (remedy := next(self._remedies(allow, answer), None)) is None:
-                break
-            allow, answer = remedy, self.attempt(remedy)
+        answer, passed_over = self._compiler.compile(self._request, allow)
+        self._answers.append((allow, answer))
+        self._passed_over += sorted(passed_over.difference(self._passed_over))
         return answer
 
-    def _remedies(self, allow: Allowances, refusal: Refusal) -> Iterator[Allowances]:
-        if isinstance(refusal, BuildTimeout):
-            return
-        if refusal.is_build_failure:
-            # The date is for what gets installed. It should not hide the tools that build it.
-            if tools := set(_TOO_NEW.findall(str(refusal))) - allow.build_tools:
-                yield replace(allow, build_tools=allow.build_tools | tools)
-            if allow.build_tools and allow.build_tools_date == UNDATED:
-                yield replace(allow, build_tools_date=OLD_BUILD_TOOLS)
-            return
-        for name in _blockers(refusal):
-            is_pinned = name in self.request.exact or name in allow.overridden
-            if not is_pinned and name not in allow.moved:
-                yield from self._move_forward(allow, name)
-            if name not in _without_wheels(refusal) or name in allow.from_source:
-                continue
-            may_override = self.request.override_blockers and not is_pinned
-            if self._can_build(name, pure_only=may_override or self.target.foreign):
-                yield replace(allow, from_source=allow.from_source | {name})
-            if may_override:
-                yield from self._override(allow, name, refusal)
+    def _unblock(self, allow: Allowances) -> tuple[Allowances, Answer]:
+        answer = self._attempt(allow)
+        for _ in range(MOST_REMEDIES):
+            remedy = None if isinstance(answer, Resolution) else self._remedy(allow, answer)
+            if remedy is None:
+                break
+            allow, answer = remedy, self._attempt(remedy)
+        return allow, answer
 
-    def _move_forward(self, allow: Allowances, name: str) -> Iterator[Allowances]:
-        if self.request.as_of is None:
+    def _remedy(self, allow: Allowances, refusal: Refusal) -> Allowances | None:
+        if refusal.kind == "build":
+            # The date is for what gets installed. It should not hide the tools that build it.
+            if tools := set(refusal.too_new) - allow.build_tools:
+                return replace(allow, build_tools=allow.build_tools | tools)
+            if allow.build_tools and allow.build_tools_date == UNDATED:
+                return replace(allow, build_tools_date=OLD_BUILD_TOOLS)
+            return None
+        remedies = (r for name in refusal.blockers for r in self._remedies(name, allow, refusal))
+        return next(remedies, None)
+
+    def _remedies(self, name: str, allow: Allowances, refusal: Refusal) -> Iterator[Allowances]:
+        is_pinned = name in self._request.exact or name in allow.overridden
+        lacks_wheel = name in refusal.without_wheels and name not in allow.from_source
+        from_source = replace(allow, from_source=allow.from_source | {name})
+        if name in refusal.too_new and name not in allow.undated and self._has_no_dates(name):
+            yield replace(allow, undated=allow.undated | {name})
+        if lacks_wheel and self._builds_first and self._is_pure(name) and self._sources(name):
+            yield from_source
+        if not is_pinned and name not in allow.moved:
+            yield from self._move_forward(name, allow)
+        if not lacks_wheel:
+            return
+        may_override = self._request.override_blockers and not is_pinned
+        may_compile = self._request.may_compile and not (may_override or self._target.foreign)
+        has_source = any(not file.is_wheel for r in self._index.releases(name) for file in r.files)
+        if has_source and (may_compile or self._is_pure(name)):
+            yield from_source
+        if may_override:
+            yield from self._override(name, allow, refusal.lowest_wanted(name))
+
+    def _move_forward(self, name: str, allow: Allowances) -> Iterator[Allowances]:
+        if self._request.as_of is None:
             return
         arrivals = []
-        for release in self._candidates(name):
-            files = release.files if name in allow.from_source else release.wheels(self.target)
+        for release in self._finals(name):
+            files = release.files if name in allow.from_source else release.wheels(self._target)
             if uploads := [file.uploaded for file in files if file.uploaded]:
                 arrivals.append(min(uploads) + timedelta(seconds=1))
         moves = [
             replace(allow, moved={**allow.moved, name: moment})
             for moment in sorted(arrivals)
-            if moment > self.request.as_of
+            if moment > self._request.as_of
         ]
 
         def unblocks(move: Allowances) -> bool:
-            answer = self.attempt(move)
-            return isinstance(answer, Resolution) or name not in _blockers(answer)
+            answer = self._attempt(move)
+            return isinstance(answer, Resolution) or name not in answer.blockers
 
         if moves and unblocks(moves[0]):
             yield moves[0]
         elif moves[1:] and unblocks(moves[-1]):
             yield moves[bisect.bisect_left(moves, True, 1, len(moves) - 1, key=unblocks)]
 
-    def _override(self, allow: Allowances, name: str, refusal: Refusal) -> Iterator[Allowances]:
-        wanted = re.search(rf"\b{re.escape(name)}[=>]=?(\d+(?:\.\d+)*)", str(refusal))
-        for release in self._candidates(name):
-            is_new_enough = not wanted or order(release.version) >= order(wanted[1])
-            if is_new_enough and release.wheels(self.target):
+    def _override(self, name: str, allow: Allowances, lowest: str | None) -> Iterator[Allowances]:
+        for release in self._finals(name):
+            is_new_enough = lowest is None or order(release.version) >= order(lowest)
+            if is_new_enough and release.wheels(self._target):
                 yield replace(allow, overridden=allow.overridden | {name: release.version})
 
-    def _candidates(self, name: str) -> list[Release]:
-        return [r for r in self.index.releases(name) if r.is_final and not r.yanked]
+    def _take_newer_source(
+        self, name: str, allow: Allowances, answer: Resolution
+    ) -> tuple[Allowances, Resolution]:
+        """Asked for wheels only, uv falls back on an older release where pip would have built."""
+        chosen = order(answer.pins.get(name, "0"))
+        newer = {r.version for r in self._sources(name) if order(r.version) > chosen}
+        if newer and name not in {*allow.from_source, *self._request.exact} and self._is_pure(name):
+            wider, other = self._unblock(replace(allow, from_source=allow.from_source | {name}))
+            if isinstance(other, Resolution) and other.pins.get(name) in newer:
+                return wider, other
+        return allow, answer
 
-    def _can_build(self, name: str, *, pure_only: bool) -> bool:
-        files = [file for release in self.index.releases(name) for file in release.files]
-        is_pure = all(file.name.endswith("-any.whl") for file in files if file.is_wheel)
-        return any(not file.is_wheel for file in files) and (is_pure or not pure_only)
-
-    def _tidy(self, allow: Allowances, answer: Resolution) -> Resolution:
-        """Take back any move that was needless after all, and write down the rest."""
+    def _without_needless_moves(
+        self, allow: Allowances, answer: Resolution
+    ) -> tuple[Allowances, Resolution]:
+        """Where uv named several blockers at once, moving one of them may have been enough."""
         refusals = [past for _, past in self._answers if isinstance(past, Refusal)]
         for name in list(allow.moved):
-            if all(_blockers(refusal) != [name] for refusal in refusals):
+            if all(refusal.blockers != [name] for refusal in refusals):
                 fewer = replace(allow, moved={k: v for k, v in allow.moved.items() if k != name})
-                if isinstance(other := self.attempt(fewer), Resolution):
+                if isinstance(other := self._attempt(fewer), Resolution):
                     allow, answer = fewer, other
+        return allow, answer
+
+    def _with_notes(self, allow: Allowances, answer: Resolution) -> Resolution:
         for names, note in (
             (allow.moved, "moved forward to {}, its first usable release"),
+            (allow.undated, "{} is today's, since the index gives no dates for it"),
             (allow.overridden, "overridden to {}: the release that is asked for has no wheel"),
             (allow.from_source, "{} built from source, having no usable wheel"),
             (allow.build_tools, "{} is newer than the date, since a source build needs it"),
@@ -129,10 +149,28 @@ class Unblocker:
             answer.notes += [f"{name} {note.format(answer.pins[name])}" for name in present]
         return answer
 
+    def _finals(self, name: str) -> list[Release]:
+        return [r for r in self._index.releases(name) if r.is_final and not r.yanked]
 
-def _without_wheels(refusal: Refusal) -> list[str]:
-    return [hinted or stated for hinted, stated in _NO_WHEEL.findall(str(refusal))]
+    def _sources(self, name: str) -> list[Release]:
+        """The releases up to the date that can only be had as source."""
+        as_of = self._request.as_of
+        return [
+            release
+            for release in self._finals(name)
+            if not (as_of and release.uploaded and release.uploaded >= as_of)
+            and release.needs_building(self._target)
+        ]
 
+    def _is_pure(self, name: str) -> bool:
+        return not any(file.is_native for r in self._index.releases(name) for file in r.files)
 
-def _blockers(refusal: Refusal) -> list[str]:
-    return list(dict.fromkeys([*_without_wheels(refusal), *_TOO_NEW.findall(str(refusal))]))
+    def _has_no_dates(self, name: str) -> bool:
+        if any(release.uploaded for release in self._index.releases(name)):
+            return False
+        if self._request.date_is_required:
+            raise UsageError(
+                f"the index gives no upload dates for {name}, so a date cannot be used; give "
+                "versions or pins"
+            )
+        return True

@@ -1,43 +1,69 @@
 """Compile a wheel's modules once for all the environments that hold it.
 
-Only what cases import is ever compiled; it is then hard-linked into later environments. Python
-checks each file against its source's size and time, so a stale one is recompiled, never used.
+Only what cases import is ever compiled. It is kept in zip files, whose checksums expose damage.
 """
 
 import contextlib
 import os
+import tempfile
+import zipfile
+from collections import defaultdict
 from collections.abc import Iterable
+from importlib.util import source_from_cache
 from pathlib import Path
 
-
-def borrow(store: Path, site_packages: Path) -> None:
-    for folder, _, names in os.walk(store):
-        home = f"{site_packages}{folder.removeprefix(str(store))}"
-        if names and os.path.isdir(os.path.dirname(home)):
-            with contextlib.suppress(OSError):
-                os.makedirs(home, exist_ok=True)
-            for name in names:
-                with contextlib.suppress(OSError):
-                    os.link(f"{folder}/{name}", f"{home}/{name}")
+# Python checks bytecode against its source's time, so every copy of a source gets the same one.
+SOURCE_TIME = 1_000_000_000
 
 
-def share(store: Path, site_packages: Path, sources: Iterable[str]) -> None:
-    """Keep the bytecode of the given source files, which are relative to site-packages."""
-    modules = {source.removesuffix(".py") for source in sources}
-    for package in {os.path.dirname(module) for module in modules}:
-        folder = os.path.join(package, "__pycache__")
-        with contextlib.suppress(OSError), os.scandir(f"{site_packages}/{folder}") as entries:
-            new = [
-                entry
-                for entry in entries
-                if entry.name.endswith(".pyc")
-                and os.path.join(package, entry.name.partition(".")[0]) in modules
-                and entry.stat().st_nlink == 1
-            ]
-            if new:
-                os.makedirs(f"{store}/{folder}", exist_ok=True)
-            for entry in new:
-                kept = f"{store}/{folder}/{entry.name}"
-                with contextlib.suppress(FileNotFoundError):
-                    os.unlink(kept)
-                os.link(entry.path, kept)
+class Bytecode:
+    """The exchange between one environment and the cache."""
+
+    def __init__(self, site_packages: Path) -> None:
+        self._site_packages = site_packages
+        self._stores: dict[str, Path] = {}  # for each source file, its wheel's folder in the cache
+        self._seen: set[Path] = set()
+
+    def add_wheel(self, store: Path, sources: Iterable[str]) -> None:
+        for source in sources:
+            path = f"{self._site_packages}/{source}"
+            os.utime(path, (SOURCE_TIME, SOURCE_TIME))
+            self._stores[path] = store
+
+    def borrow(self) -> bool:
+        """Copy in what other environments have compiled. Says whether there was any."""
+        archives = {path for store in set(self._stores.values()) for path in store.glob("*.zip")}
+        new = archives - self._seen
+        self._seen |= new
+        for path in new:
+            for name, content in _read(path).items():
+                compiled = self._site_packages / name
+                compiled.parent.mkdir(parents=True, exist_ok=True)
+                compiled.write_bytes(content)
+        return bool(new)
+
+    def share(self, compiled: Iterable[str]) -> None:
+        by_store = defaultdict(list)
+        for path in compiled:
+            with contextlib.suppress(ValueError, KeyError):  # It is not a wheel's own module.
+                by_store[self._stores[source_from_cache(path)]].append(path)
+        for store, paths in by_store.items():
+            with contextlib.suppress(OSError):  # The cache may be cleared at any moment.
+                self._write(store, paths)
+
+    def _write(self, store: Path, paths: list[str]) -> None:
+        store.mkdir(parents=True, exist_ok=True)
+        handle, draft = tempfile.mkstemp(dir=store)
+        with open(handle, "wb") as file, zipfile.ZipFile(file, "w") as archive:
+            for path in paths:
+                archive.write(path, os.path.relpath(path, self._site_packages))
+        self._seen.add(Path(draft).rename(f"{draft}.zip"))
+
+
+def _read(path: Path) -> dict[str, bytes]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {name: archive.read(name) for name in archive.namelist()}
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        path.unlink(missing_ok=True)
+        return {}

@@ -7,7 +7,6 @@ import subprocess
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Mapping
 from pathlib import Path
 
 import platformdirs
@@ -18,6 +17,7 @@ from firstbad.envs.request import Resolution
 from firstbad.envs.uv import Uv
 from firstbad.errors import HarnessError, UsageError
 from firstbad.files import write_atomically
+from firstbad.text import Log
 
 DEFAULT_BUDGET = "8 GB"
 UNPACKED = 5  # An installed wheel, with its bytecode, is up to this many times its download.
@@ -26,7 +26,8 @@ PARTS = ("wheels", "bytecode", "environments", "symbols", "releases", "resolutio
 
 
 class Cache:
-    def __init__(self) -> None:
+    def __init__(self, log: Log) -> None:
+        self._log = log
         chosen = os.environ.get("FIRSTBAD_CACHE_DIR") or platformdirs.user_cache_dir("firstbad")
         self.root = Path(chosen).expanduser().resolve()
         users_wheels = os.environ.get("UV_CACHE_DIR")
@@ -77,17 +78,25 @@ class Cache:
             if not (self._ledger / f"{name}=={version}").exists()
         }
         incoming = sum(new.values())
+        needed = incoming + sum(resolution.sizes.values()) * UNPACKED  # with the environment's copy
         if new and self._weights().total() + incoming > self.budget / 2:
-            self._evict(disk_usage(self.root) + incoming - self.budget, uv)
-        if (lacking := incoming + SPARE - self._free()) > 0:
+            self._evict(self._usage() + incoming - self.budget, uv)
+        if (lacking := needed + SPARE - self._free()) > 0:
             self._evict(lacking, uv)
-            self.require_space(incoming)
+            self.require_space(needed)
         self._has_grown |= bool(new)
 
-    def note_installed(self, sizes: Mapping[str, int]) -> None:
-        for pin, size in sizes.items():
-            if not (self._ledger / pin).exists():
-                write_atomically(self._ledger / pin, str(size))
+    def note_installed(self, pin: str, size: int) -> None:
+        if not (self._ledger / pin).exists():
+            write_atomically(self._ledger / pin, str(size))
+
+    def forget(self, damaged: list[str], uv: Uv) -> None:
+        """Drop packages whose cached files are damaged, unless the cache is the user's own."""
+        if damaged and self.owns_wheels:
+            uv.run("cache", "clean", *damaged)
+        elif damaged:
+            names = " ".join(damaged)
+            self._log(f"UV_CACHE_DIR holds a damaged copy of {names}: run `uv cache clean {names}`")
 
     def require_space(self, needed: int) -> None:
         if (free := self._free()) < needed + SPARE:
@@ -99,7 +108,7 @@ class Cache:
 
     def trim(self, uv: Uv) -> None:
         if self._has_grown:
-            self._evict(disk_usage(self.root) - self.budget, uv)
+            self._evict(self._usage() - self.budget, uv)
 
     def discard(self, folder: Path) -> None:
         """In the background: a large environment takes seconds to delete."""
@@ -135,8 +144,12 @@ class Cache:
             uv.run("cache", "clean")
         with FileLock(self.root / "sweep.lock"):
             self._sweep()
-        for part in {*PARTS, "ledger"} - {"wheels", "environments"}:
+        for part in {*PARTS, "ledger", "flaws", "pythons"} - {"wheels", "environments"}:
             shutil.rmtree(self.root / part, ignore_errors=True)
+
+    def _usage(self) -> int:
+        """What counts against the budget. Environments do not, since each is soon deleted."""
+        return sum(disk_usage(self.root / part) for part in PARTS if part != "environments")
 
     def _free(self) -> int:
         for folder in (self.root, self.wheels):

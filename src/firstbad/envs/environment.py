@@ -1,113 +1,153 @@
-"""An isolated environment that holds exactly the given pins."""
+"""An isolated environment that holds exactly the given pins, in files of its own."""
 
-import csv
 import os
 import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion
 
-from firstbad.envs import bytecode
+from firstbad.envs.bytecode import Bytecode
 from firstbad.envs.cache import Cache
-from firstbad.envs.interpreter import Interpreter
+from firstbad.envs.installed import Installed, read_installed
+from firstbad.envs.messages import Refusal
+from firstbad.envs.pythons import Interpreter
 from firstbad.envs.request import Resolution
-from firstbad.envs.uv import OLD_BUILD_TOOLS, BuildTimeout, Refusal, Uv
-from firstbad.errors import HarnessError
-from firstbad.model.revisions import Pins, as_requirements, order, series
+from firstbad.envs.snapshot import Snapshot, new_bytecode, take_snapshot
+from firstbad.envs.uv import OLD_BUILD_TOOLS, Uv
+from firstbad.errors import IndexFault
+from firstbad.files import digest, write_atomically
+from firstbad.model.revisions import order, series
 
 
 class Environment:
-    def __init__(self, folder: Path, base: Interpreter, cache: Cache) -> None:
-        self.folder, self._base, self._cache = folder, base, cache
-        self.python = folder / "bin/python"
+    def __init__(
+        self, folder: Path, base: Interpreter, resolution: Resolution, cache: Cache, uv: Uv
+    ) -> None:
+        self.folder, self.python = folder, folder / "bin/python"
+        self.is_pristine = True
+        self._base, self._resolution, self._cache, self._uv = base, resolution, cache, uv
         self._site_packages = folder / f"lib/python{series(base.version)}/site-packages"
-        self._sources: dict[str, list[str]] = {}  # each pin's Python files
+        self._bytecode = Bytecode(self._site_packages)
+        self._snapshot: Snapshot = {}
 
-    def install(self, resolution: Resolution, uv: Uv) -> None:
+    def install(self) -> None:
         """Raises Refusal when these pins cannot be installed."""
-        self._cache.make_room(resolution, uv)
-        blank = self._cache.blank_environment(self._base.path, uv)
-        # Given a Python that it has not seen, uv takes longer to inspect it than to install small
-        # wheels. A prefix avoids that, but then the packages' commands get the wrong Python.
-        if not resolution.is_large:
-            self._fill(
-                blank, resolution, uv, f"--python={self._base.path}", f"--prefix={self.folder}"
-            )
-        if resolution.is_large or {*os.listdir(self.python.parent)} - {*os.listdir(blank / "bin")}:
-            self._fill(blank, resolution, uv, f"--python={self.python}")
-        self._verify(resolution.pins)
+        resolution = self._resolution
+        self._cache.make_room(resolution, self._uv)
+        installed = self._install_and_repair()
+        self._check_versions(installed)
+        for name, package in installed.items():
+            pin = f"{name}=={resolution.pins[name]}"
+            self._cache.note_installed(pin, package.size)
+            store = self._cache.bytecode / self._base.version / f"{pin}-{resolution.contents[name]}"
+            self._bytecode.add_wheel(store, package.sources)
 
-    def _fill(self, blank: Path, resolution: Resolution, uv: Uv, *where: str) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
-        shutil.copytree(blank, self.folder, symlinks=True)
-        command = ("pip", "install", "-q", "--no-deps", *where)
-        sources = {name: resolution.pins[name] for name in resolution.from_source}
-        wheels = {name: pin for name, pin in resolution.pins.items() if name not in sources}
-        try:
-            if wheels:
-                uv.run(*command, "--no-build", *as_requirements(wheels))
-        except Refusal as refusal:
-            if "No solution found" not in str(refusal):
-                raise
-            raise HarnessError(
-                "the index no longer has a release that it had when these pins were resolved; run "
-                f"again with --rerun. uv said: {refusal.summary}"
-            ) from None
-        if sources:
-            _build(uv, (*command, *as_requirements(sources)), list(sources))
-
-    def borrow_bytecode(self) -> None:
-        for pin in self._sources:
-            bytecode.borrow(self._store(pin), self._site_packages)
-
-    def share_bytecode(self) -> None:
-        for pin, sources in self._sources.items():
-            bytecode.share(self._store(pin), self._site_packages, sources)
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Around a run. Afterwards, `is_pristine` says whether another run may use it."""
+        if self._bytecode.borrow() or not self._snapshot:
+            self._snapshot = take_snapshot(str(self.folder))
+        self.is_pristine = False
+        yield
+        before, self._snapshot = self._snapshot, take_snapshot(str(self.folder))
+        compiled = new_bytecode(before, self._snapshot)
+        if compiled is not None:
+            self.is_pristine = True
+            self._bytecode.share(compiled)
 
     def delete(self) -> None:
         self._cache.discard(self.folder)
 
-    def _store(self, pin: str) -> Path:
-        return self._cache.bytecode / self._base.version / pin
-
-    def _verify(self, asked: Pins) -> None:
-        found, sizes = {}, {}
-        for info in self._site_packages.glob("*.dist-info"):
-            spelled, _, version = info.stem.rpartition("-")
-            name = canonicalize_name(spelled)
-            found[str(name)] = version = _stated_version(info) or version
-            with (info / "RECORD").open(encoding="utf-8", errors="replace", newline="") as record:
-                rows = [row for row in csv.reader(record) if len(row) == 3]
-            pin = f"{name}=={asked.get(name, version)}"
-            self._sources[pin] = [p for p, _, _ in rows if p.endswith(".py") and ".." not in p]
-            sizes[pin] = sum(int(size) for _, _, size in rows if size.isdigit())
-        self._cache.note_installed(sizes)
-        for package in sorted(asked.keys() | found.keys()):
-            wanted, got = asked.get(package, "none"), found.get(package, "none")
-            if wanted != got and not _is_same(wanted, got):
-                raise Refusal(f"asked for {package} {wanted}, but {got} was installed")
-
-
-def _build(uv: Uv, command: tuple[str, ...], names: list[str]) -> None:
-    try:
-        uv.run(*command, builds=names)
-    except BuildTimeout:
-        raise
-    except Refusal as first:
-        undated = [f"--exclude-newer-package={name}=false" for name in names]
+    def _install_and_repair(self) -> dict[str, Installed]:
+        """A wheel that looks damaged is downloaded again, to see if it was made that way."""
         try:
-            uv.run(*command, f"--exclude-newer={OLD_BUILD_TOOLS}", *undated, builds=names)
-        except Refusal:
-            raise first from None
+            cached = self._install()
+            suspects = [name for name, package in cached.items() if self._is_suspect(name, package)]
+        except Refusal as refusal:
+            if refusal.kind != "invalid wheel":
+                raise
+            cached, suspects = {}, list(self._resolution.pins)
+        if not suspects:
+            return cached
+        fresh = self._install(download=suspects)
+        for name in fresh.keys() & suspects:
+            write_atomically(self._known_flaws(name, fresh[name]), "")
+        damaged = [name for name in suspects if cached.get(name) != fresh.get(name)]
+        self._cache.forget(damaged, self._uv)
+        return fresh
 
+    def _is_suspect(self, name: str, package: Installed) -> bool:
+        return bool(package.mismatches) and not self._known_flaws(name, package).exists()
 
-def _stated_version(info: Path) -> str | None:
-    with (info / "METADATA").open(encoding="utf-8", errors="replace") as metadata:
-        return next((line[8:].strip() for line in metadata if line.startswith("Version:")), None)
+    def _known_flaws(self, name: str, package: Installed) -> Path:
+        """A marker for a wheel whose list of files is wrong even when it is fresh."""
+        flaws = digest(self._resolution.contents.get(name), package.mismatches)
+        return self._cache.root / "flaws" / flaws
+
+    def _install(self, download: Collection[str] = ()) -> dict[str, Installed]:
+        blank = self._cache.blank_environment(self._base.path, self._uv)
+        # Given a Python that it has not seen, uv takes longer to inspect it than to install small
+        # wheels. A prefix avoids that, but then the packages' commands get the wrong Python.
+        if not self._resolution.is_large:
+            self._fill(blank, download, f"--python={self._base.path}", f"--prefix={self.folder}")
+            has_commands = set(os.listdir(self.python.parent)) != set(os.listdir(blank / "bin"))
+            if not has_commands:
+                return read_installed(self._site_packages)
+        self._fill(blank, download, f"--python={self.python}")
+        return read_installed(self._site_packages)
+
+    def _fill(self, blank: Path, download: Collection[str], *where: str) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        shutil.copytree(blank, self.folder, symlinks=True)
+        command = ["pip", "install", "-q", "--no-deps", *where]
+        names = self._resolution.pins.keys()
+        self._install_packages(command, names - set(download))
+        self._install_packages([*command, "--no-cache"], names & set(download))
+
+    def _install_packages(self, command: list[str], names: set[str]) -> None:
+        sources = sorted(names.intersection(self._resolution.from_source))
+        wheels = sorted(names.difference(sources))
+        try:
+            if wheels:
+                self._uv.run(*command, "--no-build", *self._exactly(wheels))
+        except Refusal as refusal:
+            if refusal.kind != "conflict":
+                raise
+            cause = "the index lacks a release that it had when these pins were resolved"
+            hint = "If it is gone for good, add --rerun."
+            raise IndexFault(cause, f"{hint} uv said: {refusal.summary}") from None
+        if sources:
+            self._build([*command, *self._exactly(sources)], sources)
+
+    def _build(self, command: list[str], names: list[str]) -> None:
+        try:
+            self._uv.run(*command, builds=names)
+        except Refusal as with_new_tools:
+            if with_new_tools.kind == "slow build":
+                raise
+            undated = [f"--exclude-newer-package={name}=false" for name in names]
+            try:
+                self._uv.run(*command, f"--exclude-newer={OLD_BUILD_TOOLS}", *undated, builds=names)
+            except Refusal:
+                raise with_new_tools from None
+
+    def _exactly(self, names: list[str]) -> list[str]:
+        # With `==`, a local build such as 1.2+cu1 would pass for 1.2.
+        return [f"{name}==={self._resolution.pins[name]}" for name in names]
+
+    def _check_versions(self, installed: dict[str, Installed]) -> None:
+        for name in sorted(self._resolution.pins.keys() | installed.keys()):
+            wanted = self._resolution.pins.get(name)
+            found = installed[name].version if name in installed else None
+            if not (wanted and found and _is_same(wanted, found)):
+                text = f"asked for {name} {wanted or 'not at all'}, and got {found or 'nothing'}"
+                raise Refusal("invalid wheel", text)
 
 
 def _is_same(one: str, other: str) -> bool:
     try:
         return order(one) == order(other)
-    except ValueError:
+    except InvalidVersion:
         return False

@@ -1,135 +1,97 @@
-"""From pins to a spec: the matrix's rules, applied for one platform."""
+"""From pins to the spec of an environment: the matrix's rules, with what the index knows."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from datetime import datetime
-from typing import Literal
+from enum import Enum, auto
 
-from packaging.requirements import Requirement
-
-from firstbad.config.matrix import Matrix, StandIn
+from firstbad.config.matrix import Matrix
+from firstbad.config.rules import Rules
 from firstbad.envs.catalog import Catalog
-from firstbad.envs.request import Request, name_of
+from firstbad.envs.request import Request
 from firstbad.envs.spec import EnvSpec
-from firstbad.model.conditions import RunSettings
-from firstbad.model.revisions import ABSENT, Pins, meets
+from firstbad.model.revisions import ABSENT, PYTHON, RUNNING_PYTHON, Pins, packages
 from firstbad.model.runs import Verdict
-from firstbad.results.facts import HostLinks, Link
+from firstbad.results.facts import HostLinks
 from firstbad.sources.index import Index
 from firstbad.sources.releases import Release, Target, end_of
 
-AsOf = datetime | Literal["today", "release"]
+
+class Day(Enum):
+    TODAY = auto()
+    OF_RELEASE = auto()  # of the first package that is pinned
+
+
+AsOf = datetime | Day  # when the other dependencies are resolved
 
 
 class Planner:
     def __init__(
-        self, matrix: Matrix | None, index: Index, target: Target, links: Iterable[HostLinks] = ()
+        self,
+        matrix: Matrix | None,
+        index: Index,
+        platform: str,
+        links: Iterable[HostLinks] = (),
+        *,
+        python: str | None = None,
+        foreign: bool = False,
     ) -> None:
-        self.matrix, self.target = matrix, target
-        self.catalog = Catalog(index, matrix)
-        self.axes = list(matrix.axes) if matrix else []
-        self.links = list(links)
-        self._broken = [
-            link
-            for host in self.links
-            for link in host.links
-            if host.platform == target.platform and not link.loads
-        ]
+        """`python` is for pins that name none. By default it is the matrix's."""
+        self.python = python or (matrix.newest_python if matrix else RUNNING_PYTHON)
+        self.catalog = Catalog(index, Rules(matrix, platform))
+        self.matrix = matrix and self.catalog.checked(matrix)
+        self.rules = Rules(self.matrix, platform)
+        self.links, self._foreign = list(links), foreign
+        here = [host for host in self.links if host.platform == platform]
+        self._broken_links = [link for host in here for link in host.links if not link.loads]
 
     def spec(
-        self, pins: Pins, requirements: Sequence[str] = (), as_of: AsOf = "release"
+        self, pins: Pins, requirements: Sequence[str] = (), as_of: AsOf = Day.OF_RELEASE
     ) -> EnvSpec:
-        """`pins` holds every axis, and any other package. The first installed gives the date."""
-        names = {name: self.installed_name(name, v) for name, v in pins.items() if v != ABSENT}
-        shown = {axis: pins.get(axis, ABSENT) for axis in self.axes} or pins
-        spec = EnvSpec(
-            pins=shown,
-            target=self.target,
-            request=Request(()),
-            installed_as={name: real for name, real in names.items() if name != real},
-            stand_in=any(map(self._stand_in, names)),
-        )
-        if obstacle := self._obstacle(pins):
-            return replace(spec, obstacle=obstacle)
-        if as_of == "release":
-            lead = next((self.release(name, pins[name]) for name in names), None)
-            as_of = end_of(lead.day) if lead and lead.day else "today"
-        without = {name for name, version in pins.items() if version == ABSENT}
-        without |= {n for name in names if (s := self._stand_in(name)) for n in s.without}
+        """`pins` holds every axis, and any other factor."""
+        pins = pins | {PYTHON: pins.get(PYTHON, self.python)}
+        setup, skip = self.rules.setup(pins, requirements), self._why_skip(pins)
         request = Request(
-            requirements=self._requirements(pins, names, [*self._extras(shown), *requirements]),
-            as_of=as_of if isinstance(as_of, datetime) else None,
-            without=tuple(sorted(without - set(names.values()))),
+            requirements=setup.requirements,
+            as_of=None if skip else self._moment(as_of, pins),
+            date_is_required=isinstance(as_of, datetime),
+            without=setup.without,
             override_blockers=bool(self.matrix and self.matrix.override_blockers),
         )
-        return self._furnished(replace(spec, request=request))
+        return EnvSpec(
+            pins={axis: pins.get(axis, ABSENT) for axis in self.rules.axes} or packages(pins),
+            target=self.target(pins[PYTHON]),
+            setup=setup,
+            request=request,
+            python_is_axis=self.rules.python_varies,
+            skip=skip,
+        )
 
-    def installed_name(self, name: str, version: str) -> str:
-        stand_in = self._stand_in(name)
-        return stand_in.package if stand_in else self.catalog.published_as(name, version)
+    def target(self, python: str | None = None) -> Target:
+        return Target(python or self.python, self.rules.platform, self._foreign)
 
     def release(self, name: str, version: str) -> Release | None:
-        """The release that is really installed here for this one."""
-        return self.catalog.index.find(self.installed_name(name, version), version)
+        """The release that is really installed here for this one. Python has none."""
+        if name == PYTHON:
+            return None
+        return self.catalog.index.find(self.rules.installed_name(name, version), version)
 
-    def can_run(self, name: str, version: str) -> bool:
-        runs = self.catalog.package(name).runs_on(self.target.platform)
-        return version == ABSENT or runs or self._stand_in(name) is not None
+    def _moment(self, as_of: AsOf, pins: Pins) -> datetime | None:
+        if as_of is Day.OF_RELEASE:
+            lead = next((self.release(*pin) for pin in packages(pins).items()), None)
+            return end_of(lead.day) if lead and lead.day else None
+        return None if as_of is Day.TODAY else as_of
 
-    def broken_link(self, pins: Pins) -> Link | None:
-        return next((link for link in self._broken if link.is_about(pins)), None)
-
-    def _stand_in(self, name: str) -> StandIn | None:
-        stand_ins = self.catalog.package(name).stand_ins
-        return next((s for s in stand_ins if self.target.platform in s.platforms), None)
-
-    def _obstacle(self, pins: Pins) -> tuple[Verdict, str] | None:
-        for name, version in pins.items():
-            if not self.can_run(name, version):
-                platforms = ", ".join(self.catalog.package(name).platforms or ())
+    def _why_skip(self, pins: Pins) -> tuple[Verdict, str] | None:
+        for name in packages(pins):
+            if not self.rules.can_run(name):
+                platforms = ", ".join(self.rules.package(name).platforms or ())
                 return "not-run", f"{name} runs only on {platforms}"
-        for name, version in pins.items():
-            stand_in = self._stand_in(name)
-            if stand_in and version != ABSENT and not self.release(name, version):
+        for name, version in packages(pins).items():
+            stand_in = self.rules.stand_in(name)
+            if stand_in and not self.release(name, version):
                 return "not-run", f"the stand-in {stand_in.package} has no release {version}"
-        if link := self.broken_link(pins):
-            (host, host_version), (plugin, version) = link.pins.items()
-            return (
-                "no-load",
-                f"{plugin} {version} needs {link.missing}, not in {host} {host_version}",
-            )
+        for link in self._broken_links:
+            if link.is_about(pins):
+                host, plugin = (f"{name} {version}" for name, version in link.pins.items())
+                return "no-load", f"{plugin} needs {link.missing}, not in {host}"
         return None
-
-    def _extras(self, pins: Pins) -> list[str]:
-        if self.matrix is None:
-            return []
-        extras = [extra for extra in self.matrix.extra if meets(pins, extra.when)]
-        return [
-            *self.matrix.with_,
-            *(text for extra in extras for text in extra.requirements(pins)),
-        ]
-
-    def _requirements(self, pins: Pins, names: Pins, others: list[str]) -> tuple[str, ...]:
-        """A pin replaces any other requirement on its package, and inherits the extras."""
-        pinned = []
-        for name, real in names.items():
-            same = [Requirement(text) for text in others if name_of(text) in (name, real)]
-            extras = ",".join(sorted({extra for other in same for extra in other.extras}))
-            pinned.append(f"{real}{f'[{extras}]' if extras else ''}=={pins[name]}")
-        rest = [text for text in others if name_of(text) not in {*pins, *names.values()}]
-        return tuple(dict.fromkeys([*pinned, *rest]))
-
-    def _furnished(self, spec: EnvSpec) -> EnvSpec:
-        if self.matrix is None:
-            return spec
-        packages = [self.matrix.package(a) for a, version in spec.pins.items() if version != ABSENT]
-        variables = dict(self.matrix.env)
-        for extra in self.matrix.extra:
-            variables |= extra.env if meets(spec.pins, extra.when) else {}
-        checks = [self.matrix.load_check, *(package.load_check for package in packages)]
-        gpu = any(package.gpu for package in packages)
-        return replace(
-            spec,
-            settings=RunSettings(variables, self.matrix.unset, self.matrix.noise, gpu),
-            load_check="\n".join(filter(None, checks)),
-        )

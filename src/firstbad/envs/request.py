@@ -1,13 +1,13 @@
 """What is asked of the resolver, and what it answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 from pydantic import BaseModel, Field
 
+from firstbad.model.requirements import exact_pins
 from firstbad.model.revisions import Pins
+from firstbad.model.runs import Run
 
 LARGE = 5_000_000  # bytes of wheels
 
@@ -16,10 +16,12 @@ LARGE = 5_000_000  # bytes of wheels
 class Request:
     requirements: tuple[str, ...]
     as_of: datetime | None = None  # None for today
-    without: tuple[str, ...] = ()
+    date_is_required: bool = False  # The user gave it, so an index with no dates is an error.
+    without: tuple[str, ...] = ()  # left out, whatever requires them
     undated: tuple[str, ...] = ()  # exempt from the date, as exact pins always are
-    prefer: tuple[str, ...] = ()  # pins for dependencies that nothing else pins, if they fit
-    force: bool = False  # exact pins win over what the packages declare
+    prefer: Pins = field(default_factory=dict)  # used where they fit, whatever their date
+    force: bool = False  # If they must, exact pins win over what the packages declare.
+    may_compile: bool = True  # whether native code with no wheel is built
     override_blockers: bool = False
 
     @property
@@ -29,27 +31,17 @@ class Request:
 
 class Resolution(BaseModel):
     pins: Pins = Field(default_factory=dict)
-    from_source: list[str] = Field(default_factory=list)
+    contents: dict[str, str] = Field(default_factory=dict)  # a hash of each package's files
     sizes: dict[str, int] = Field(default_factory=dict)  # of the downloads
+    from_source: list[str] = Field(default_factory=list)
+    shadowed: list[str] = Field(default_factory=list)  # `==1.2` would take a build like 1.2+cu1
     notes: list[str] = Field(default_factory=list)
-    forced: bool = False
-    failure: str = ""
-    log: str = ""
-    date: str = ""
+    forced: bool = False  # It breaks requirements that its packages declare.
+    failure: Run | None = None
 
     @property
     def is_large(self) -> bool:
         return sum(self.sizes.values()) > LARGE
 
-
-def name_of(requirement: str) -> str:
-    return canonicalize_name(Requirement(requirement).name)
-
-
-def exact_pins(requirements: tuple[str, ...] | list[str]) -> Pins:
-    return {
-        canonicalize_name(requirement.name): clause.version
-        for requirement in map(Requirement, requirements)
-        for clause in requirement.specifier
-        if clause.operator in ("==", "===") and "*" not in clause.version and not requirement.marker
-    }
+    def requirement(self, name: str) -> str:
+        return f"{name}{'===' if name in self.shadowed else '=='}{self.pins[name]}"

@@ -1,73 +1,83 @@
 """From a request to exact pins, remembered where the answer cannot change."""
 
 import contextlib
-import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
-from functools import partial
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from firstbad.envs.blockers import Unblocker
-from firstbad.envs.compile import Allowances, compile_pins
-from firstbad.envs.interpreter import Interpreter
+from firstbad.envs.compile import Answer, Compiler
+from firstbad.envs.messages import Refusal
+from firstbad.envs.pythons import Pythons
 from firstbad.envs.request import Request, Resolution
-from firstbad.envs.uv import Refusal, Uv, still_stands
-from firstbad.errors import HarnessError
-from firstbad.files import digest, write_atomically
-from firstbad.model.runs import now
+from firstbad.envs.uv import Uv, build_timeout
+from firstbad.files import digest, seal, unseal, write_atomically
+from firstbad.model.runs import Run
 from firstbad.sources.index import Index
 from firstbad.sources.releases import Target
 
+# A wheel may yet be uploaded, or a compiler installed.
+NO_INSTALL_LIFETIME = timedelta(days=1)
+
 
 class Resolver:
-    def __init__(self, index: Index, uv: Uv, folder: Path, *, reuse: bool = True) -> None:
-        self._index, self._uv, self._folder, self._reuse = index, uv, folder, reuse
+    def __init__(
+        self,
+        index: Index,
+        uv: Uv,
+        pythons: Pythons,
+        scrub: Callable[[str], str],
+        folder: Path,
+        *,
+        reuse: bool,
+    ) -> None:
+        self._index, self._uv, self._pythons, self._scrub = index, uv, pythons, scrub
+        self._folder, self._reuse = folder, reuse
 
-    def remembered(
-        self, request: Request, target: Target, python: Interpreter
-    ) -> Resolution | None:
-        path = self._path(request, target, python)
+    def remembered(self, request: Request, target: Target) -> Resolution | None:
         with contextlib.suppress(OSError, ValueError):
-            known = Resolution.model_validate_json(path.read_bytes())
-            is_stale = known.failure and not still_stands(known.failure, known.date)
-            return known if self._reuse and not is_stale else None
+            known = Resolution.model_validate_json(unseal(self._path(request, target).read_bytes()))
+            if self._reuse and not (known.failure and has_expired(known.failure)):
+                return known
         return None
 
-    def resolve(self, request: Request, target: Target, python: Interpreter) -> Resolution:
-        def attempt(variant: Request, allow: Allowances) -> Resolution | Refusal:
-            try:
-                return compile_pins(variant, allow, target, python, self._uv)
-            except Refusal as refusal:
-                return refusal
-
-        answer: Resolution | Refusal = Resolution()
-        for variant in _mildest_first(request) if request.requirements else ():
-            answer = Unblocker(variant, target, self._index, partial(attempt, variant)).resolve()
-            if isinstance(answer, Resolution) or answer.is_build_failure:
-                break
+    def resolve(self, request: Request, target: Target) -> Resolution:
+        answer = self._mildest_answer(request, target) if request.requirements else Resolution()
         if isinstance(answer, Refusal):
-            for name in re.findall(r"([\w.-]+) was not found in the package registry", str(answer)):
-                if self._index.releases(name, fresh=False):
-                    raise HarnessError(
-                        f"the index listed {name} before, and now has no such package; check the "
-                        "network and the index settings (UV_DEFAULT_INDEX), then run it again"
-                    )
-            answer = Resolution(failure=answer.summary, log=str(answer))
-        answer.date = now()
+            answer = Resolution(failure=no_install(answer, self._scrub))
         is_dated = request.as_of is not None and request.as_of < datetime.now(UTC)
-        if is_dated or answer.pins == request.exact != {}:
-            write_atomically(self._path(request, target, python), answer.model_dump_json())
+        is_all_pinned = not answer.failure and answer.pins == request.exact
+        if is_dated or is_all_pinned:
+            write_atomically(self._path(request, target), seal(answer.model_dump_json()))
         return answer
 
-    def _path(self, request: Request, target: Target, python: Interpreter) -> Path:
-        key = digest(
-            asdict(request), asdict(target), python.version, self._index.sources.fingerprint
-        )
+    def _mildest_answer(self, request: Request, target: Target) -> Answer:
+        compiler = Compiler(target, self._pythons.require(target.python), self._index, self._uv)
+
+        def unblock(request: Request) -> Answer:
+            # Pins for another platform are meant to install there with nothing to build.
+            answer = Unblocker(request, compiler, builds_first=not target.foreign).resolve()
+            if isinstance(answer, Refusal) and answer.kind == "build" and not target.foreign:
+                return Unblocker(request, compiler, builds_first=False).resolve()
+            return answer
+
+        answer = unblock(replace(request, force=False))
+        is_conflict = isinstance(answer, Refusal) and answer.kind == "conflict"
+        return unblock(request) if is_conflict and request.force else answer
+
+    def _path(self, request: Request, target: Target) -> Path:
+        python = self._pythons.require(target.python).version
+        sources = self._index.sources.fingerprint
+        key = digest(asdict(request), asdict(target), python, sources, build_timeout())
         return self._folder / f"{key}.json"
 
 
-def _mildest_first(request: Request) -> Iterator[Request]:
-    for force in dict.fromkeys([False, request.force]):
-        for prefer in dict.fromkeys([request.prefer, ()]):
-            yield replace(request, force=force, prefer=prefer)
+def no_install(refusal: Refusal, scrub: Callable[[str], str]) -> Run:
+    clean = Refusal(refusal.kind, scrub(refusal.text))
+    return Run(verdict="no-install", reason=clean.summary, log=clean.text)
+
+
+def has_expired(run: Run) -> bool:
+    age = datetime.now(UTC) - datetime.fromisoformat(run.date)
+    return run.verdict == "no-install" and age > NO_INSTALL_LIFETIME

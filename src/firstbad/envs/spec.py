@@ -1,9 +1,11 @@
 """Everything that decides what an environment is, before anything is resolved."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
+from firstbad.config.rules import Setup
 from firstbad.envs.request import Request
-from firstbad.model.conditions import RunSettings
 from firstbad.model.revisions import Pins
 from firstbad.model.runs import Verdict
 from firstbad.sources.releases import Target
@@ -13,9 +15,14 @@ from firstbad.sources.releases import Target
 class EnvSpec:
     pins: Pins  # what the environment is known by, under the axes' names
     target: Target
+    setup: Setup
     request: Request
-    settings: RunSettings = field(default_factory=RunSettings)
-    load_check: str = ""
-    installed_as: dict[str, str] = field(default_factory=dict)
-    stand_in: bool = False
-    obstacle: tuple[Verdict, str] | None = None  # known without trying
+    python_is_axis: bool = False
+    skip: tuple[Verdict, str] | None = None  # why it is not worth trying
+
+    @cached_property
+    def key(self) -> str:
+        return repr(self)
+
+    def requesting(self, **changes: Any) -> Self:
+        return replace(self, request=replace(self.request, **changes))

@@ -1,1 +1,1 @@
-"""Work over a whole matrix."""
+"""Choose what to test across a whole matrix."""

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Self
 
 from firstbad import __version__
@@ -13,8 +12,8 @@ from firstbad.files import digest
 from firstbad.matrix.units import LocalRunner, OnRecord, Unit
 from firstbad.results.cells import Record
 from firstbad.results.facts import HostLinks
-from firstbad.sources.releases import Target
 from firstbad.testing.context import Context
+from firstbad.testing.tester import UvTester
 
 try:
     import distributed
@@ -71,36 +70,34 @@ class _Task:
         self.links: list[HostLinks] = [
             host for host in planner.links if host.links[0].pins.items() & unit.pins.items()
         ]
-        self.target: Target = planner.target
         self.unit, self.run, self.version = unit, run, __version__
 
     def judge(self) -> list[str]:
         """Runs on a worker, which plans for its own platform and keeps its own cache."""
         if self.version != __version__:
             raise HarnessError(f"a worker has firstbad {__version__}; install {self.version} there")
-        context = _worker_context(*self.run)
-        target = replace(self.target, platform=context.machine.platform)
+        context, tester = _worker_tools(*self.run)
         records: list[Record] = []
-        planner = Planner(self.matrix, context.index, target, self.links)
-        LocalRunner(context, planner).run_unit(self.unit, records.append)
+        planner = Planner(self.matrix, context.index, context.machine.platform, self.links)
+        LocalRunner(context, tester, planner).run([self.unit], records.append)
         name = str(distributed.get_worker().name)
         worker = digest(name)[:8] if "://" in name else name  # By default it is the address.
         return [r.model_copy(update={"worker": worker}).model_dump_json() for r in records]
 
 
-_contexts: dict[str, Context] = {}
+_tools: dict[str, tuple[Context, UvTester]] = {}  # for each client
 _lock = threading.Lock()
 
 
-def _worker_context(client: str, rerun: bool) -> Context:
+def _worker_tools(client: str, rerun: bool) -> tuple[Context, UvTester]:
     """A run's tasks on one worker share a context, and so its limits on cores and the GPU."""
     with _lock:
-        if client not in _contexts:
-            for other in [
-                name for name, context in _contexts.items() if context.supervisors.closed
-            ]:
-                _contexts.pop(other).cache.close()
-            for context in _contexts.values():
+        if client not in _tools:
+            for other, (context, _) in list(_tools.items()):
                 context.supervisors.dismiss_idle()
-            _contexts[client] = Context(lambda _: None, rerun=rerun)
-        return _contexts[client]
+                if context.supervisors.closed:
+                    context.cache.close()
+                    del _tools[other]
+            context = Context(lambda _: None, rerun=rerun)
+            _tools[client] = context, UvTester(context)
+        return _tools[client]

@@ -3,13 +3,14 @@
 import contextlib
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
 from firstbad.config.matrix import LinkRule, Matrix
+from firstbad.config.rules import Rules
 from firstbad.envs.cache import UNPACKED
 from firstbad.envs.catalog import Catalog
-from firstbad.envs.interpreter import RUNNING
 from firstbad.errors import HarnessError, UsageError
-from firstbad.files import slug, write_atomically
+from firstbad.files import seal, slug, unseal, write_atomically
 from firstbad.linkcheck.loader import missing
 from firstbad.linkcheck.symbols import WheelSymbols
 from firstbad.model.revisions import satisfies
@@ -23,8 +24,8 @@ def check_links(matrix: Matrix, context: Context) -> Iterator[HostLinks]:
     """One host at a time, since a host's symbols are large and the plugins' are small."""
     if not matrix.link:
         raise UsageError("matrix.toml: link: expected a [[link]] table with a plugin and its host")
-    target = Target(matrix.python or RUNNING, "macos-arm64", foreign=True)
-    catalog = Catalog(context.index, matrix)
+    target = Target(matrix.newest_python, "macos-arm64", foreign=True)
+    catalog = Catalog(context.index, Rules(matrix, target.platform))
 
     def read(name: str, entry: str, wanted: str = "*") -> Iterator[tuple[str, WheelSymbols]]:
         releases = [r for r in catalog.releases(name) if satisfies(r.version, wanted)]
@@ -58,7 +59,7 @@ def _symbols(context: Context, release: Release, wheel: File, entry: str) -> Whe
     name = slug(wheel.name, entry, context.index.sources.fingerprint)
     kept = context.cache.root / "symbols" / f"{name}.json"
     with contextlib.suppress(OSError, ValueError):
-        return WheelSymbols.model_validate_json(kept.read_bytes())
+        return WheelSymbols.model_validate_json(unseal(kept.read_bytes()))
     try:
         from firstbad.linkcheck.macho import read_wheel
     except ImportError:
@@ -69,13 +70,12 @@ def _symbols(context: Context, release: Release, wheel: File, entry: str) -> Whe
     scratch = context.cache.new_folder()
     try:
         remote.download(
-            context.index.sources, release.package, wheel.name, scratch / "download.whl"
+            context.index.sources, release.package, wheel.name, scratch / Path(wheel.name).name
         )
-        symbols = read_wheel(scratch / "download.whl", entry, scratch)
+        symbols = read_wheel(scratch / Path(wheel.name).name, entry, scratch)
     except ValueError as error:
-        problem = str(error).removeprefix("download.whl: ")
-        raise UsageError(f"matrix.toml: link: {wheel.name}: {problem}") from None
+        raise UsageError(f"matrix.toml: link: {error}") from None
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    write_atomically(kept, symbols.model_dump_json())
+    write_atomically(kept, seal(symbols.model_dump_json()))
     return symbols

@@ -15,10 +15,11 @@ TYPICAL_SECONDS = 2.0
 
 class Progress:
     def __init__(
-        self, log: Log, cases: Iterable[str], usual: Mapping[str, float], jobs: int
+        self, log: Log, heading: str, cases: Iterable[str], usual: Mapping[str, float], jobs: int
     ) -> None:
         """`cases` has an entry for each cell to run; `usual` is how long a case took before."""
         self._log, self._usual, self._jobs = log, usual, jobs
+        self._heading = heading
         costs = [self._cost(case) for case in cases]
         self._total, self._work = len(costs), sum(costs)
         self._done, self._work_done = 0, 0.0
@@ -26,20 +27,19 @@ class Progress:
         self._finished = threading.Event()
 
     def __enter__(self) -> Self:
-        if self._total:
-            self._line(f"running {self._jobs} at once")
-            threading.Thread(target=self._beat, daemon=True).start()
+        self._line(self._heading)
+        threading.Thread(target=self._beat, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._finished.set()
 
     def add(self, record: Record) -> None:
-        if record.cached or record.evidence != "measured":
-            return
         self._done += 1
         self._work_done += self._cost(record.case)
-        self._line(f"{label(record.pins)}  {record.case}: {record.word} ({record.duration:.1f} s)")
+        self._line(
+            f"{label(record.factors)}  {record.case}: {record.word} ({record.duration:.1f} s)"
+        )
 
     def _cost(self, case: str) -> float:
         return max(0.1, self._usual.get(case, TYPICAL_SECONDS))

@@ -1,30 +1,30 @@
-"""`firstbad matrix`: judge every case in every combination, and pin each change on a package."""
+"""`firstbad matrix`: judge every case in every combination, and pin each change on a factor."""
 
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 
 from firstbad.config import combinations
 from firstbad.config.case import Case
 from firstbad.config.project import Project
-from firstbad.envs.catalog import Catalog
-from firstbad.envs.interpreter import RUNNING
 from firstbad.envs.planner import Planner
 from firstbad.errors import UsageError
+from firstbad.files import slug
 from firstbad.matrix import adaptive, selection
 from firstbad.matrix.progress import Progress
-from firstbad.matrix.settle import Need, settle
-from firstbad.matrix.units import LocalRunner, Runner, Unit, environments
+from firstbad.matrix.refine import Need, refine
+from firstbad.matrix.units import LocalRunner, Runner, Unit
 from firstbad.model.revisions import Pins, label, order
 from firstbad.results.cells import Cell, Record
 from firstbad.results.changes import find_changes
 from firstbad.results.findings import Findings, best_of, load_findings, place
 from firstbad.results.store import Store
-from firstbad.sources.releases import Target
+from firstbad.results.worse import Baseline
+from firstbad.runner import shell
 from firstbad.testing.context import Context
-from firstbad.testing.judge import conditions
-from firstbad.testing.trial import Trial
+from firstbad.testing.tester import UvTester
 
 
 @dataclass(frozen=True)
@@ -33,153 +33,193 @@ class Options:
     full: bool = False
     adaptive: bool = False
     between: bool = False
+    fail_on_new: bool = False
     shard: tuple[int, int] | None = None
-    only: Pins = field(default_factory=dict)
+    only: str = ""
     keep: Path | None = None
+
+
+@dataclass
+class PlanEntry:
+    pins: Pins
+    runs: int  # how many of its cells would run
+    reason: str  # why the others would not
+    stand_ins: dict[str, str] = field(default_factory=dict)
 
 
 class MatrixRun:
     def __init__(self, project: Project, context: Context, options: Options) -> None:
-        self.context, self.options = context, options
-        declared = project.require_matrix()
-        combinations.declared(declared)  # Refuse a huge matrix before asking the index about it.
+        self._context, self._options = context, options
+        combinations.check_size(project.require_matrix())  # before asking the index about it
         cases = project.cases(options.cases)
         if not cases:
             raise UsageError("cases/: expected at least one script, such as cases/my_bug.py")
-        self.store = Store(project.results)
-        self.recorded = load_findings(project, context.log, compare=False)
-        self.matrix = Catalog(context.index, declared).concrete(declared)
-        target = Target(self.matrix.python or RUNNING, context.machine.platform)
-        self.planner = Planner(self.matrix, context.index, target, self.recorded.hosts)
-        self.runner: Runner = LocalRunner(context, self.planner, options.keep)
-        self.is_local = True
+        self._store = Store(project.results)
+        self._recorded = load_findings(project, context.log, compare=False)
+        self._baseline = Baseline(self._recorded.stored if options.fail_on_new else [])
+        platform, links = context.machine.platform, self._recorded.hosts
+        self.planner = Planner(project.matrix, context.index, platform, links)
+        assert self.planner.matrix
+        self.matrix = self.planner.matrix
+        self._tester = UvTester(context)
+        self.cluster: Runner | None = None
 
+        declared = combinations.declared(self.matrix)
+        self._declared = set(map(label, declared))
         catalog = self.planner.catalog
-        chosen = selection.choose(self.matrix, catalog, full=options.full, only=options.only)
-        self.excluded = [
-            (p, why) for p in chosen if (why := combinations.exclusion(self.matrix, p))
-        ]
-        chosen = [pins for pins in chosen if not combinations.exclusion(self.matrix, pins)]
-        self.chosen = selection.shard(chosen, catalog, *(options.shard or (1, 1)))
-        self._declared = {label(pins) for pins in combinations.declared(self.matrix)}
+        chosen = selection.choose(self.matrix, declared, catalog, options.only, full=options.full)
+        self._excluded = [pins for pins in chosen if combinations.exclusion(self.matrix, pins)]
+        allowed = [pins for pins in chosen if not combinations.exclusion(self.matrix, pins)]
+        self._chosen = selection.shard(allowed, catalog, *(options.shard or (1, 1)))
 
-        self._usual = {cell.case: cell.duration for cell in self.recorded.cells if cell.is_judged}
-        self.cases = sorted(cases, key=lambda case: -self._usual.get(case.name, 0))  # longest first
+        self._durations = {c.case: c.duration for c in self._recorded.cells if c.is_judged}
+        longest_first = sorted(cases, key=lambda case: -self._durations.get(case.name, 0))
+        self._cases = {case.name: case for case in longest_first}
         self._records: dict[tuple[str, str], Record] = {}
         self._lock = threading.Lock()
 
     def run(self) -> Findings:
-        if self.options.adaptive:
+        options = self._options
+        if options.adaptive:
             self._run_adaptively()
-        elif not self.options.between:
-            self._measure([self._unit(pins, self.cases) for pins in self.chosen])
+        elif not options.between:
+            self._measure([self._unit(pins) for pins in self._chosen])
         asked = set(self._records)
         histories = [self.planner.catalog.history(axis) for axis in self.matrix.axes]
         for history in histories:
-            self.store.save(history)
-        earlier = list(self._still_valid())
-        if not (self.options.shard or self.options.only):  # A part sees only part of each change.
-            settle(lambda: self._evidence(earlier), self._is_open, self._pin_down)
-        cells = best_of(
-            r for key, r in self._records.items() if key in asked or self.options.between
-        )
-        changes = find_changes(self._evidence(earlier), histories, self.recorded.causes)
+            self._store.save(history)
+        earlier = [] if options.shard else self._recorded_within_span()
+        refine(lambda: self._evidence(earlier), self._may_mix, self._measure_needs)
+        if options.keep:
+            self._keep_environments(options.keep.resolve())
+        cells = best_of(r for key, r in self._records.items() if key in asked or options.between)
+        changes = find_changes(self._evidence(earlier), histories, self._recorded.causes)
         return Findings(cells, changes, self.matrix)
 
-    def plan(self) -> Iterator[tuple[Pins, int, str]]:
-        """Each combination, how many of its cells would run, and why the others would not."""
-        for pins in self.chosen:
-            obstacle = self.planner.spec(pins).obstacle
-            waiting = 0 if obstacle else len(self._waiting(self._unit(pins, self.cases)))
-            reason = ": ".join(obstacle) if obstacle else "already judged on this machine"
-            yield pins, waiting, reason if waiting < len(self.cases) else ""
-        yield from ((pins, 0, why) for pins, why in self.excluded)
+    def plan(self) -> Iterator[PlanEntry]:
+        for pins in self._chosen:
+            spec = self.planner.spec(pins)
+            _, waiting = self._recall(self._unit(pins))
+            reason = ": ".join(spec.skip) if spec.skip else "already judged on this machine"
+            stand_ins = spec.setup.installed_as if spec.setup.stand_in else {}
+            runs_all = len(waiting) == len(self._cases)
+            yield PlanEntry(pins, len(waiting), "" if runs_all else reason, stand_ins)
+        for pins in self._excluded:
+            yield PlanEntry(pins, 0, str(combinations.exclusion(self.matrix, pins)))
 
-    def _unit(self, pins: Pins, cases: Sequence[Case], runs: int | None = None) -> Unit:
-        return Unit(pins, cases, long=self.options.full or bool(self.options.cases), runs=runs)
+    def _unit(self, pins: Pins, cases: Sequence[str] = ()) -> Unit:
+        """Of the named cases, or else all."""
+        chosen = [self._cases[name] for name in cases or self._cases]
+        return Unit(pins, chosen, long=self._options.full or bool(self._options.cases))
 
-    def _waiting(self, unit: Unit) -> list[Case]:
-        if not self.is_local or unit.runs:
-            return list(unit.cases)
-        waiting = []
-        for spec, cases in environments(self.planner, unit):
-            trial = Trial(self.context, spec)
-            waiting += [case for case in cases if not trial.is_known(case)]
-        return waiting
-
-    def _measure(self, units: Sequence[Unit]) -> list[Record]:
+    def _recall(self, unit: Unit) -> tuple[list[Record], list[Case]]:
+        """The cells that this machine's cache can answer, and the cases that are left."""
         records = []
-        waiting = [case.name for unit in units for case in self._waiting(unit)]
+        for spec, cases in () if self.cluster else unit.environments(self.planner):
+            results = (self._tester.recall(spec, case, unit.runs_of(case)) for case in cases)
+            records += [result.record() for result in results if result]
+        known = {record.case for record in records}
+        return records, [case for case in unit.cases if case.name not in known]
+
+    def _measure(self, units: Sequence[Unit], heading: str = "") -> list[Record]:
+        records: list[Record] = []
+        work = []
+        for unit in units:
+            known, waiting = self._recall(unit)
+            records += map(self._keep, known)
+            work += [replace(unit, cases=waiting)] if waiting else []
+        if not work:
+            return records
+        names = [case.name for unit in work for case in unit.cases]
+        log, jobs = self._context.log, self._context.capacity.jobs
         with Progress(
-            self.context.log, waiting, self._usual, self.context.capacity.jobs
-        ) as progress:
+            log, heading or f"running {jobs} at once", names, self._durations, jobs
+        ) as bar:
 
             def on_record(record: Record) -> None:
                 with self._lock:
-                    self._keep(record)
-                    records.append(record)
-                    progress.add(record)
+                    records.append(self._keep(record))
+                    bar.add(record)
 
-            self.runner.run(units, on_record)
+            runner = self.cluster or LocalRunner(self._context, self._tester, self.planner)
+            runner.run(work, on_record)
         return records
 
-    def _keep(self, record: Record) -> None:
-        self._records[label(record.pins), record.case] = record
+    def _keep(self, record: Record) -> Record:
+        options = self._options
+        if options.shard or self.cluster:
+            record.shell = ""  # The user has declared these machines to be parts of one run.
+        record.passed_on = self._baseline.passed_on(record)
+        self._records[label(record.factors), record.case] = record
         # --full has thousands of cells that cannot be tried; a file for each would tell nothing.
-        if record.evidence != "static" or label(record.pins) in self._declared:
-            is_new = self.store.save(record)
+        if record.evidence != "static" or label(record.factors) in self._declared:
+            accepts = not (options.fail_on_new or options.between)
+            is_new = self._store.save(record, accept_failure=accepts)
             record.cached |= record.evidence != "measured" and not is_new
+        return record
 
     def _run_adaptively(self) -> None:
         def measure(work: adaptive.Work) -> list[Record]:
-            return self._measure([self._unit(pins, cases) for pins, cases in work if cases])
+            return self._measure([self._unit(pins, names) for pins, names in work if names])
 
-        free: adaptive.Work = []
         grid: adaptive.Work = []
-        for pins in self.chosen:
-            waiting = {case.name for case in self._waiting(self._unit(pins, self.cases))}
-            known = [case for case in self.cases if case.name not in waiting]
-            is_blocked = self.is_local and self.planner.spec(pins).obstacle
-            (free if is_blocked else grid).append((pins, known))
-        measure(free)
-        for record in adaptive.fill(self.matrix, [p for p, _ in grid], self.cases, measure, grid):
+        for pins in self._chosen:
+            known, _ = self._recall(self._unit(pins))
+            if self.planner.spec(pins).skip and not self.cluster:
+                self._measure([self._unit(pins)])
+            else:
+                grid.append((pins, [record.case for record in known]))
+        for record in adaptive.fill(self.matrix, grid, list(self._cases), measure):
+            ((spec, [case]),) = self._unit(record.factors, [record.case]).environments(self.planner)
+            record.conditions = spec.setup.fingerprint(case)
             self._keep(record)
 
-    def _still_valid(self) -> Iterator[Cell]:
-        """Recorded cells within this run's span, such as a search's probes."""
-        cases = {case.name: case for case in self.cases}
-        spans = {
-            axis: sorted(order(pins[axis]) for pins in self.chosen) for axis in self.matrix.axes
-        }
-        for cell in self.recorded.cells if self.chosen and not self.options.shard else ():
-            if (
-                cell.is_judged
-                and not cell.outdated
-                and cell.case in cases
-                and (label(cell.pins), cell.case) not in self._records
-                and (cell.machine == self.context.machine or self.options.between)
-                and list(cell.pins) == list(spans)
-                and all(spans[a][0] <= order(v) <= spans[a][-1] for a, v in cell.pins.items())
-                and not combinations.exclusion(self.matrix, cell.pins)
-            ):
-                ((spec, [case]),) = environments(
-                    self.planner, self._unit(cell.pins, [cases[cell.case]])
-                )
-                if cell.conditions == conditions(spec, case):
-                    yield cell
+    def _recorded_within_span(self) -> list[Cell]:
+        """Cells such as a search's probes, which can make this run's changes more exact."""
+        if not self._chosen:
+            return []
+        spans = {f: sorted(order(pins[f]) for pins in self._chosen) for f in self.matrix.factors}
+        shells = ("", shell.fingerprint(self.matrix.unset))
+
+        def is_usable(cell: Cell) -> bool:
+            if not cell.is_judged or cell.outdated or cell.case not in self._cases:
+                return False
+            pins = cell.factors
+            is_ours = cell.machine == self._context.machine and cell.shell in shells
+            if list(pins) != list(spans) or not (is_ours or self._options.between):
+                return False
+            is_within = all(spans[f][0] <= order(v) <= spans[f][-1] for f, v in pins.items())
+            if not is_within or combinations.exclusion(self.matrix, pins):
+                return False
+            ((_, [case]),) = self._unit(pins, [cell.case]).environments(self.planner)
+            return cell.short == case.short
+
+        recorded = self._recorded.stored
+        unasked = (c for c in recorded if (label(c.factors), c.case) not in self._records)
+        return list(filter(is_usable, unasked))
 
     def _evidence(self, earlier: Sequence[Cell]) -> list[Cell]:
         fresh = {place(record) for record in self._records.values()}
         return best_of([*self._records.values(), *(c for c in earlier if place(c) not in fresh)])
 
-    def _is_open(self, pins: Pins, case: str) -> bool:
+    def _may_mix(self, pins: Pins, case: str) -> bool:
+        if self._options.shard or self._options.only:  # A part sees only part of each change.
+            return False
         record = self._records.get((label(pins), case))
         is_judged = record is not None and record.evidence != "inferred"
         return not (is_judged or combinations.exclusion(self.matrix, pins))
 
-    def _pin_down(self, needs: list[Need]) -> None:
-        cases = {case.name: case for case in self.cases}
-        units = [self._unit(pins, [cases[n] for n in names], runs) for pins, names, runs in needs]
-        if any(map(self._waiting, units)):
-            self.context.log("pinning the changes down")
-        self._measure(units)
+    def _measure_needs(self, needs: list[Need]) -> None:
+        units = []
+        for pins, same in groupby(needs, lambda need: need.pins):
+            runs = {need.case: need.runs for need in sorted(same, key=lambda need: need.runs or 0)}
+            units.append(replace(self._unit(pins, list(runs)), runs=runs))
+        is_confirming = any(need.runs for need in needs)
+        self._measure(units, "confirming the changes" if is_confirming else "narrowing the changes")
+
+    def _keep_environments(self, folder: Path) -> None:
+        for pins in self._chosen:
+            for spec, cases in self._unit(pins).environments(self.planner):
+                kept = folder / slug(label(pins), cases[0].dependencies)
+                if self._tester.install(spec, kept):
+                    self._context.log(f"kept the environment; its Python is {kept}/bin/python")

@@ -15,7 +15,7 @@ from firstbad.sources.releases import Target
 VERSIONS_PER_AXIS = 4
 
 MATRIX = """\
-python = "{python}"
+python = {python}
 
 # Every combination gets an environment. Other dependencies are resolved as of the release date of
 # the first axis. Keep the quotes; "none" leaves a package out, and "latest" follows the index.
@@ -49,15 +49,17 @@ for package in {packages}:
 
 
 def start_project(
-    root: Path, wanted: Sequence[str], catalog: Catalog, target: Target
+    root: Path, wanted: Sequence[str], catalog: Catalog, targets: Sequence[Target]
 ) -> list[Path]:
     """Returns the files written. It never overwrites one."""
     matrix, case = root / "matrix.toml", root / "cases" / "imports.py"
     if matrix.exists():
         raise UsageError(f"{matrix} exists already; edit it, or run init in an empty folder")
-    axes = {r.name: _versions(r, catalog, target) for r in map(Requirement, wanted)}
+    axes = {r.name: _versions(r, catalog, targets[-1]) for r in map(Requirement, wanted)}
     lines = "\n".join(f"{name} = {json.dumps(versions)}" for name, versions in axes.items())
-    files = {matrix: MATRIX.format(python=target.python, axes=lines)}
+    pythons = [target.python for target in targets]
+    python = json.dumps(pythons if len(pythons) > 1 else pythons[0])
+    files = {matrix: MATRIX.format(python=python, axes=lines)}
     if not case.exists():
         files[case] = CASE.format(packages=json.dumps(list(axes)))
     for path, text in files.items():
@@ -67,11 +69,12 @@ def start_project(
 
 def _versions(wanted: Requirement, catalog: Catalog, target: Target) -> list[str]:
     """The newest release of each of the last few series, or a spread over the range asked for."""
-    catalog.require(wanted.name, "latest", "init")
+    catalog.latest(wanted.name, "init")
     releases = [
         release
         for release in catalog.releases(wanted.name)
-        if release.version in wanted.specifier and not (release.yanked or release.ruled_out(target))
+        if release.version in wanted.specifier
+        and not (release.yanked or release.why_uninstallable(target))
     ]
     versions = [r.version for r in releases if r.wheels(target)] or [r.version for r in releases]
     if not versions:

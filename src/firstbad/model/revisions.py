@@ -1,29 +1,40 @@
-"""Versions on an axis, and conditions on them."""
+"""What can vary between two environments, and how its versions are ordered and matched.
 
-from collections.abc import Mapping, Sequence
+A factor is a package, or Python. A revision is one state of a factor.
+"""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-Pins = dict[str, str]
+Revision = str | None  # a version, or None where the package is not installed
+Pins = dict[str, str]  # a version for each factor
 
-ABSENT = "none"  # the package is not installed
-LATEST = "latest"  # its newest final release
-PAIRED = "paired"  # the release that its pairing gives for the first axis
+PYTHON = "python"  # the one factor that is not a package
+RUNNING_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+# A row of the table has a value for every axis, so there, as in matrix.toml, None is spelled out.
+ABSENT = "none"
 
 
 @cache
-def order(version: str) -> tuple[int, Version]:
-    """A sort key, and the test for sameness: 2.9 is 2.9.0."""
-    words = {ABSENT: 0, LATEST: 2, PAIRED: 3}
-    return (words[version], Version("0")) if version in words else (1, Version(version))
+def order(version: Revision) -> tuple[Version, ...]:
+    """A sort key, and the test for sameness: 2.9 is 2.9.0. An absent package comes first."""
+    return () if version is None or version == ABSENT else (Version(version),)
 
 
-def pins_order(pins: Mapping[str, str]) -> tuple[tuple[str, tuple[int, Version]], ...]:
+def pins_order(pins: Mapping[str, str]) -> tuple[tuple[str, tuple[Version, ...]], ...]:
     return tuple((name, order(version)) for name, version in pins.items())
 
 
+def between(versions: Iterable[str], one: str, other: str) -> list[str]:
+    low, high = sorted((order(one), order(other)))
+    return sorted((version for version in versions if low < order(version) < high), key=order)
+
+
+@cache
 def series(version: str) -> str:
     """2.9 for 2.9.1."""
     parsed = Version(version)
@@ -39,14 +50,13 @@ def specifier(condition: str) -> SpecifierSet:
 
 def satisfies(version: str, condition: str) -> bool:
     """Whether a version meets "none", "*" (any but none), "2.9.0", "2.9.*" or ">=2.9,<3"."""
-    if ABSENT in (version, condition) or condition == LATEST:
+    if ABSENT in (version, condition):
         return version == condition
-    # Until the index has been asked, the latest release is newer than any that is named.
-    return specifier(condition).contains("9999" if version == LATEST else version, prereleases=True)
+    return specifier(condition).contains(version, prereleases=True)
 
 
 def meets(pins: Mapping[str, str], conditions: Mapping[str, Sequence[str]]) -> bool:
-    """Whether every package meets one of the conditions given for it."""
+    """Whether every factor meets one of the conditions given for it."""
     return all(
         any(satisfies(pins.get(name, ABSENT), condition) for condition in choices)
         for name, choices in conditions.items()
@@ -57,5 +67,10 @@ def label(pins: Mapping[str, str]) -> str:
     return " / ".join(pins.values())
 
 
-def as_requirements(pins: Mapping[str, str]) -> list[str]:
-    return [f"{name}=={version}" for name, version in pins.items() if version != ABSENT]
+def packages(pins: Mapping[str, Revision]) -> Pins:
+    """The pins of the packages that are installed."""
+    return {name: v for name, v in pins.items() if name != PYTHON and v and v != ABSENT}
+
+
+def as_requirements(pins: Mapping[str, Revision]) -> list[str]:
+    return [f"{name}=={version}" for name, version in packages(pins).items()]

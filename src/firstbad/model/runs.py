@@ -28,6 +28,7 @@ class Run(BaseModel):
     date: str = Field(default_factory=now)
     signature: str = ""
     reason: str = ""
+    hint: str = ""  # what the user could do about it
     ended_by: str | None = None
     exception: str = ""  # the name of its type
     message: str = ""  # all of the exception's message, where the signature has only the gist

@@ -56,7 +56,8 @@ def check_text(
         kept = sorted(mine.failing & (nearest.failing | nearest.unknown))
         without = f"with fewer of them (it may keep {', '.join(kept)})" if kept else "without them"
         lines += ["", words.wrapped(f"Nearest combination {without}: {named(nearest.pins)}")]
-        lines += [f"  {install_command(adviser, nearest.pins)}"] * on_target
+        if on_target:
+            lines.append(f"  {install_command(adviser, nearest.pins)}")
         lines += [words.wrapped(line, "  ") for line in strength(nearest, summary)]
         lines += ["  Its own known faults:", *_faults(nearest, "    ")] if nearest.faults else []
     elif mine.faults:

@@ -1,11 +1,10 @@
 """The answers of `run` and `bisect`, for a terminal and for a bug tracker."""
 
-import shlex
-
-from firstbad.bisection.answer import Bisection, Finding
-from firstbad.model.revisions import Pins, as_requirements
+from firstbad.bisection.answer import Bisection, Change
+from firstbad.model.revisions import ABSENT, PYTHON
 from firstbad.report import escape, words
-from firstbad.results.cells import Record, python_series
+from firstbad.results.cells import Record
+from firstbad.text import counted
 
 
 def record_text(record: Record) -> str:
@@ -16,9 +15,11 @@ def record_text(record: Record) -> str:
         ", ".join(filter(None, [pins, f"Python {record.python}", record.platform])),
         words.stand_ins(record.installed_as) if record.stand_in else "",
         *record.notes,
-        f"{record.duration:.1f} s, {record.peak_memory / 1e6:,.0f} MB at most" * record.is_judged,
-        f"from the cache, judged {record.date}; --rerun runs it again" * record.cached,
     ]
+    if record.is_judged:
+        facts.append(f"{record.duration:.1f} s, {record.peak_memory / 1e6:,.0f} MB at most")
+    if record.cached:
+        facts.append(f"reused from the cache, judged {record.date}; --rerun runs it again")
     lines = [words.wrapped(f"{record.case}: {record.word}")]
     lines += [words.wrapped(fact, "  ", "    ") for fact in facts if fact]
     for title, text in (("Log", record.log), ("Stacks", record.stacks + record.native_stacks)):
@@ -32,98 +33,91 @@ def bisection_text(answer: Bisection) -> str:
     parts = []
     if answer.changes:
         parts += ["----- Markdown for a bug tracker -----", markdown_block(answer), "-" * 38]
-    if answer.skipped:
-        parts.append(_listed("Stepped around:", _skipped(answer)))
+    if answer.skips:
+        parts.append(_listed("Skipped:", _skipped(answer)))
     if answer.reports:
-        parts.append(
-            _listed("Reported, not measured here:", [*map(words.report_line, answer.reports)])
-        )
-    for finding in answer.changes:
-        parts.append(_listed(sentence(finding), _evidence(finding, answer)))
+        reports = [words.report_line(report) for report in answer.reports]
+        parts.append(_listed("Reported, not measured here:", reports))
+    parts += [_listed(sentence(change), _evidence(change, answer)) for change in answer.changes]
     parts += map(words.wrapped, answer.remarks)
-    cached = f", and {answer.cached_runs} more from the cache" if answer.cached_runs else ""
-    environments = words.counted(answer.environments, "environment")
-    parts.append(f"{environments}, {words.counted(answer.runs, 'run')}{cached}.")
+    checks = f" (and {answer.checks} to check the answer)" if answer.checks else ""
+    work = f"{counted(answer.environments, 'environment')}{checks}, {counted(answer.runs, 'run')}."
+    parts.append(words.wrapped(f"{work} {words.reused(answer.cached_runs, 'run')}"))
     return "\n\n".join(parts)
 
 
-def sentence(finding: Finding) -> str:
-    verb = "broke" if finding.kind == "regression" else "fixed"
-    subject = f"{finding.package} {finding.after}"
-    if finding.untested:
-        subject = f"A release of {finding.package} after {finding.before}, up to {finding.after},"
-    if finding.after == "none":
-        subject = f"Removing {finding.package}"
-    if finding.together:
-        subject += f" together with {words.spans(finding.together)}"
-    moved = words.spans({finding.package: (finding.before, finding.after)})
-    via = f", which came with {words.spans(finding.via)}" if finding.via else ""
-    turn = f"{finding.verdicts[0]} -> {finding.verdicts[1]}"
-    return f"{subject} {verb} {finding.case}: a {finding.kind} ({turn}) in {moved}{via}."
+def sentence(change: Change) -> str:
+    verb = "broke" if change.kind == "regression" else "fixed"
+    name = "Python" if change.package == PYTHON else change.package
+    subject = f"{name} {change.after}"
+    if change.untested:
+        subject = f"A release of {name} after {change.before}, up to {change.after},"
+    if change.after == ABSENT:
+        subject = f"Removing {name}"
+    if change.together:
+        subject += f" together with {words.spans(change.together)}"
+    moved = words.spans({change.package: (change.before, change.after)})
+    via = f", which came with {words.spans(change.via)}" if change.via else ""
+    turn = f"{change.verdicts[0]} -> {change.verdicts[1]}"
+    return f"{subject} {verb} {change.case}: a {change.kind} ({turn}) in {moved}{via}."
 
 
 def markdown_block(answer: Bisection) -> str:
-    script = f"{answer.case}.py"
     parts = []
-    for finding in answer.changes:
-        facts = [*_evidence(finding, answer), f"Python {finding.python} on {finding.platform}"]
-        commands = [
-            _command(name, pins, python_series(finding.python), script)
-            for name, pins in (("passes", finding.passing), ("fails", finding.failing))
-        ]
+    for change in answer.changes:
+        place = f"Python {change.python} on {change.platform}"
+        if answer.passes_on_python:
+            place += f"; the bad end passes on Python {' and '.join(answer.passes_on_python)}"
+        facts = [*_evidence(change, answer), place]
         parts += [
-            f"**{escape.markdown(sentence(finding).replace('->', '→'))}**",
+            f"**{escape.markdown(sentence(change).replace('->', '→'))}**",
             "\n".join(f"- {escape.markdown(fact.replace('->', '→'))}" for fact in facts),
-            escape.fenced("\n".join(commands), "sh"),
+            escape.fenced("\n".join(change.commands.values()), "sh"),
         ]
-    return "\n\n".join(
-        [*parts, f"{escape.markdown(script)}:", escape.fenced(answer.source, "python")]
-    )
+    script = escape.markdown(f"{answer.case}.py")
+    return "\n\n".join([*parts, f"{script}:", escape.fenced(answer.source, "python")])
 
 
-def _command(name: str, pins: Pins, python: str, script: str) -> str:
-    install = f"uv pip install -p {name} --no-deps {shlex.join(as_requirements(pins))} && " * bool(
-        pins
+def _evidence(change: Change, answer: Bisection) -> list[str]:
+    together = "the case fails only when all of these are at the failing version"
+    if not change.separable:
+        together = "none of these upgrades works without the others, so they cannot be told apart"
+    runs = (
+        f"the passing side passed {counted(change.passing_runs, 'time')}, "
+        f"and the failing side failed {counted(change.failing_runs, 'time')}"
     )
-    return (
-        f"uv venv -p {python} {name} && {install}{name}/bin/python -I {shlex.quote('./' + script)}"
-    )
-
-
-def _evidence(finding: Finding, answer: Bisection) -> list[str]:
-    dates = [f"{version} on {day}" for version, day in finding.released.items()]
-    how = (
-        "the case fails only when all of these are at the failing version"
-        if finding.separable
-        else "no mixture of their versions could be judged, so they cannot be told apart"
-    )
-    passed = f"the passing side passed {words.counted(finding.passing_runs, 'time')}"
-    passed += f", and the failing side failed {words.counted(finding.failing_runs, 'time')}"
-    if finding.confidence:
-        sure = min(finding.confidence, 0.9999)
-        passed += f"; the bad end fails in {answer.failure_rate:.0%} of runs; {sure:.2%} confidence"
+    if change.confidence and answer.failure_rate:
+        sure = min(change.confidence, 0.9999)
+        runs += f"; the bad end fails in {answer.failure_rate:.0%} of runs; {sure:.2%} confidence"
     facts = {
-        "signature": finding.signature,
-        "released": ", ".join(dates),
-        "yanked": ", ".join(finding.yanked),
-        "could not be judged": words.some(finding.untested),
-        "together": how if finding.together else "",
-        "to avoid it": " ".join(finding.avoid) or f"uninstall {finding.package}",
-        "stand-in": words.stand_ins(finding.installed_as) if finding.stand_in else "",
-        "runs": passed,
+        "signature": change.signature,
+        "released": ", ".join(f"{version} on {day}" for version, day in change.released.items()),
+        "yanked": ", ".join(change.yanked),
+        "could not be judged": words.some(change.untested),
+        "together": together if change.together else "",
+        "to avoid it": _advice(change),
+        "stand-in": words.stand_ins(change.installed_as) if change.stand_in else "",
+        "runs": runs,
     }
-    return [f"{k}: {v}" for k, v in facts.items() if v] + [
-        f"note: {note}" for note in finding.notes
+    lines = [f"{name}: {fact}" for name, fact in facts.items() if fact]
+    return lines + [f"note: {note}" for note in change.notes]
+
+
+def _advice(change: Change) -> str:
+    steps = [
+        f"use Python {change.use_python}" if change.use_python else "",
+        " ".join(change.avoid),
+        f"uninstall {' '.join(change.uninstall)}" if change.uninstall else "",
     ]
+    return ", and ".join(filter(None, steps))
 
 
 def _skipped(answer: Bisection) -> list[str]:
     by_reason: dict[tuple[str, str], list[str]] = {}
-    for release, reason in answer.skipped.items():
-        package, _, version = release.partition(" ")
-        by_reason.setdefault((package, reason), []).append(version)
+    for (factor, version), skip in answer.skips.items():
+        by_reason.setdefault((factor, skip.reason), []).append(version)
     lines = [f"{name} {', '.join(versions)}: {why}" for (name, why), versions in by_reason.items()]
-    if any(why.startswith(("crash", "wrong", "hang")) for _, why in by_reason):
+    if any(skip.failed_otherwise for skip in answer.skips.values()):
         lines.append("If one of these is really the same failure, widen the match with --match.")
     return lines
 

@@ -14,39 +14,41 @@ from firstbad.report import escape, words
 from firstbad.results.cells import Cell
 from firstbad.results.facts import Change
 from firstbad.results.findings import Findings
+from firstbad.text import counted, shorten
 
 NO_RESULTS = "No results yet. Run `firstbad matrix` to measure some."
 LONGEST_NAME = 40
 LEGEND = {
-    "wrong": "wrong: wrong result",
-    "(inferred)": "(inferred): not run; it lies between cells that agree",
-    "(static)": "(static): read from the wheels",
-    "(old)": "(old): from an older text of the case",
-    "(short)": "(short): run below its full size",
+    "inferred": "not run; it lies between cells that agree",
+    "static": "read from the wheels",
+    "old": "from an older text of the case, or older settings in matrix.toml",
+    "short": "run below its full size",
 }
 
 
 @dataclass
 class Section:
-    """One kind of machine, one Python, one set of axes."""
+    """The cells of one table: one kind of machine and one set of axes."""
 
     cells: list[Cell]
     changes: list[Change]
 
     @property
     def title(self) -> str:
-        return f"{self.cells[0].machine.title}, Python {self.cells[0].setting[1]}"
+        first = self.cells[0]
+        python = "" if first.python_is_axis else f", Python {first.python_series}"
+        return first.machine.title + python
 
     @property
     def axes(self) -> list[str]:
-        return list(self.cells[0].pins)
+        return list(self.cells[0].factors)
 
-    def frame(self) -> pd.DataFrame:
+    def frame(self, *, brief: bool = False) -> pd.DataFrame:
         """Environments by cases. One in which nothing could be tried gets a note, not a row."""
         rows: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
         for cell in self.cells:
             if not _is_out_of_reach(cell):
-                rows[tuple(cell.pins.values())][cell.case] = _mark(cell)
+                rows[tuple(cell.factors.values())][cell.case] = _mark(cell, brief)
         frame = pd.DataFrame(list(rows.values()), index=pd.Index(list(rows), tupleize_cols=False))
         return frame.reindex(columns=sorted(frame.columns)).fillna("-")
 
@@ -56,31 +58,39 @@ class Section:
         return f"{words.stand_ins(names)}, so these verdicts are the stand-in's." if names else ""
 
     def notes(self) -> Iterator[str]:
+        shown = {flag for cell in self.cells if not _is_out_of_reach(cell) for flag in _flags(cell)}
+        yield from (f"({flag}): {meaning}" for flag, meaning in LEGEND.items() if flag in shown)
         yield from filter(None, [self.stand_in_note])
+        if (
+            len({cell.shell for cell in self.cells if cell.is_judged and not cell.outdated} - {""})
+            > 1
+        ):
+            yield (
+                "Some cells were run with other environment variables than the rest. No change is "
+                "listed between two such cells; run them again in one shell to compare them."
+            )
         successors = {pair for c in self.cells if not c.stand_in for pair in c.installed_as.items()}
         for axis, real in sorted(successors):
             yield f"Later releases of {axis} are installed under their name {real}."
         unjudged = {
-            (cell.verdict, cell.reason, tuple(cell.pins.values()))
+            (cell.verdict, cell.reason, tuple(cell.factors.values()))
             for cell in self.cells
             if cell.verdict not in JUDGED
         }
         reasons = Counter((verdict, reason) for verdict, reason, _ in unjudged)
         for (verdict, reason), count in sorted(reasons.items(), key=lambda r: (-r[1], r[0]))[:8]:
-            yield f"{verdict} in {words.counted(count, 'environment')}: {reason[:240]}"
+            yield f"{verdict} in {counted(count, 'environment')}: {shorten(reason, 240)}"
 
 
 def sections(findings: Findings) -> list[Section]:
     groups: dict[tuple[tuple[str, str], tuple[str, ...]], list[Cell]] = defaultdict(list)
     for cell in findings.cells:
-        groups[cell.setting, tuple(cell.pins)].append(cell)
-    return [
-        Section(
-            cells,
-            [c for c in findings.changes if (c.machine, c.python) == key and c.package in axes],
-        )
-        for (key, axes), cells in groups.items()
-    ]
+        groups[cell.table, tuple(cell.factors)].append(cell)
+    found = []
+    for ((machine, python), axes), cells in groups.items():
+        ours = (c for c in findings.changes if c.machine == machine and c.package in axes)
+        found.append(Section(cells, [c for c in ours if not python or c.python == python]))
+    return found
 
 
 def as_text(findings: Findings) -> str:
@@ -92,7 +102,7 @@ def as_text(findings: Findings) -> str:
             details = [change.signature, *words.qualifiers(change)]
             lines += [words.wrapped(detail, "      ", "        ") for detail in details]
         tables = list(_fitted(section))
-        notes = [*_legend("\n".join(tables)), *section.notes()]
+        notes = section.notes()
         parts += ["\n".join(lines), *tables, "\n".join(words.wrapped(n, "", "  ") for n in notes)]
     return "\n\n".join(filter(None, parts)) or NO_RESULTS
 
@@ -111,7 +121,7 @@ def as_markdown(findings: Findings) -> str:
         is_tall = len(frame) > len(frame.columns) or len(frame.columns) <= 6
         layout = _environments_down if is_tall else _cases_down
         table = layout(frame, section.axes, escape.markdown, "github") if len(frame) else ""
-        parts += [table, *map(escape.markdown, [*_legend(table), *section.notes()])]
+        parts += [table, *map(escape.markdown, section.notes())]
     return "\n\n".join(filter(None, parts)) or NO_RESULTS
 
 
@@ -126,9 +136,9 @@ def _fitted(section: Section) -> Iterator[str]:
         return text if len(text) <= LONGEST_NAME else f"{text[: LONGEST_NAME - 12]}...{text[-9:]}"
 
     def fits(table: str) -> bool:
-        return max(map(len, table.split("\n"))) <= words.WIDTH
+        return max(map(len, table.split("\n"))) <= words.width()
 
-    brief = frame.map(lambda mark: str(mark).replace("wrong result", "wrong"))
+    brief = section.frame(brief=True)
     for candidate in (frame, brief):
         for layout in (_environments_down, _cases_down):
             is_hopeless = len(candidate.columns if layout is _environments_down else candidate) > 20
@@ -137,7 +147,7 @@ def _fitted(section: Section) -> Iterator[str]:
                 return
     widest = max(len(name(text)) for text in [*frame.columns, *section.axes])
     marks = {*map(str, brief.to_numpy().ravel()), *(name(v) for pins in frame.index for v in pins)}
-    per_table = max(1, (words.WIDTH - widest - 2) // (max(map(len, marks)) + 4))
+    per_table = max(1, (words.width() - widest - 2) // (max(map(len, marks)) + 4))
     per_table = math.ceil(len(frame) / math.ceil(len(frame) / per_table))
     for start in range(0, len(frame), per_table):
         yield _cases_down(brief.iloc[start : start + per_table], section.axes, name, "simple")
@@ -162,12 +172,15 @@ def _is_out_of_reach(cell: Cell) -> bool:
     return cell.verdict == "not-run" and cell.evidence == "static"
 
 
-def _mark(cell: Cell) -> str:
-    marks = [cell.evidence] * (cell.evidence != "measured") + ["old"] * cell.outdated
-    marks += ["short"] * (cell.short and cell.is_judged and not cell.stand_in)
-    return cell.word + "".join(f" ({mark})" for mark in marks)
+def _mark(cell: Cell, brief: bool) -> str:
+    word = f"{cell.verdict} {cell.ratio}".strip() if brief else cell.word
+    return word + "".join(f" ({flag})" for flag in _flags(cell))
 
 
-def _legend(table: str) -> list[str]:
-    table = table.replace("wrong result", "")
-    return [meaning for mark, meaning in LEGEND.items() if f" {mark}" in table]
+def _flags(cell: Cell) -> list[str]:
+    flags = {
+        cell.evidence: cell.evidence != "measured",
+        "old": cell.outdated,
+        "short": cell.short and cell.is_judged and not cell.stand_in,
+    }
+    return [flag for flag, applies in flags.items() if applies]

@@ -1,5 +1,7 @@
 """Sentences that the terminal, Markdown and the site all use."""
 
+import shutil
+import sys
 import textwrap
 from collections.abc import Mapping, Sequence
 
@@ -7,22 +9,30 @@ from firstbad.config.case import Report
 from firstbad.model.runs import verdict_word
 from firstbad.report.escape import one_line
 from firstbad.results.facts import Change, Span
+from firstbad.text import counted
 
-WIDTH = 100
+PLAIN_WIDTH = 100  # where the output is not a terminal
+
+
+def width() -> int:
+    return max(40, shutil.get_terminal_size().columns) if sys.stdout.isatty() else PLAIN_WIDTH
 
 
 def wrapped(text: str, indent: str = "", hanging: str | None = None) -> str:
     return textwrap.fill(
         one_line(text),
-        WIDTH,
+        width(),
         initial_indent=indent,
         subsequent_indent=indent if hanging is None else hanging,
         break_on_hyphens=False,
+        break_long_words=False,
     )
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def reused(number: int, noun: str) -> str:
+    if not number:
+        return ""
+    return f"Reused {counted(number, noun)} from the cache; --rerun would make them again."
 
 
 def some(versions: Sequence[str]) -> str:
@@ -48,10 +58,11 @@ def qualifiers(change: Change) -> list[str]:
     """All that a reader must know before trusting the headline."""
     only_with = " and ".join(f"{axis} {some(vs)}" for axis, vs in change.only_with.items())
     phrases = {
-        f"together with {spans(change.together)}, with no mixture judged": change.together,
+        f"{spans(change.together)} changed here too, and was not judged apart": change.together,
         f"traced to {spans(change.cause)}": change.cause,
         f"seen only with {only_with}": only_with,
         f"untested between: {some(change.untested)}": change.untested,
+        "a side was run only once: `firstbad matrix --between` confirms it": not change.confirmed,
         "intermittent: confirm it with bisect": change.intermittent,
     }
     return [phrase for phrase, applies in phrases.items() if applies]

@@ -1,1 +1,1 @@
-"""The published record in results/."""
+"""The files in results/, and what they mean: changes, known faults and advice."""

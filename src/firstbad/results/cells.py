@@ -6,15 +6,16 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from firstbad.model.conditions import Conditions
 from firstbad.model.machine import Machine
-from firstbad.model.revisions import LATEST, PAIRED, order
+from firstbad.model.revisions import PYTHON, Pins, order
 from firstbad.model.runs import JUDGED, Verdict, verdict_word
 
 Evidence = Literal["measured", "static", "inferred", "reported"]
 
 
 def _check_version(text: str) -> str:
-    if text in (LATEST, PAIRED) or text != text.strip():
+    if text != text.strip():
         raise ValueError(f"{text!r} is not a version")
     order(text)
     return text
@@ -49,8 +50,11 @@ class Cell(Stored):
     short: bool = False
     outdated: bool = False
     revision: str
-    conditions: str = ""
+    conditions: str = ""  # a hash of what matrix.toml and the case's settings said
+    shell: str = ""  # a hash of what the run inherited; empty where that is not to be compared
     python: PythonVersion
+    python_is_axis: bool = False
+    passed_on: CheckedPins | None = None  # `--fail-on-new` found it worse than the cell there
     machine: Machine
     date: str
     duration: float = 0.0
@@ -65,14 +69,31 @@ class Cell(Stored):
         return 0 < self.failures < self.runs
 
     @property
-    def setting(self) -> tuple[str, str]:
-        """Cells can be compared only within one kind of machine and one Python series."""
-        return self.machine.id, python_series(self.python)
+    def factors(self) -> Pins:
+        """Its row of the table."""
+        return self.pins | {PYTHON: self.python_series} if self.python_is_axis else self.pins
+
+    @property
+    def python_series(self) -> str:
+        return python_series(self.python)
+
+    @property
+    def table(self) -> tuple[str, str]:
+        """Each kind of machine has its own, and so has each Python unless Python is an axis."""
+        return self.machine.id, "" if self.python_is_axis else self.python_series
+
+    @property
+    def run_under(self) -> Conditions:
+        return Conditions(self.machine.id, self.case, self.revision, self.short, self.shell)
+
+    @property
+    def ratio(self) -> str:
+        """The 3/5 of an intermittent failure."""
+        return f"{self.failures}/{self.runs}" if self.is_intermittent else ""
 
     @property
     def word(self) -> str:
-        word = verdict_word(self.verdict)
-        return f"{word} {self.failures}/{self.runs}" if self.is_intermittent else word
+        return f"{verdict_word(self.verdict)} {self.ratio}".strip()
 
 
 class Record(Cell):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from firstbad.model.revisions import ABSENT, order
+from firstbad.model.revisions import ABSENT, between, order
 from firstbad.results.cells import Cell, python_series
 from firstbad.results.facts import Cause, Change, History
 from firstbad.results.steps import Step, comparable, find_steps, state
@@ -13,11 +13,11 @@ def find_changes(
     cells: Iterable[Cell], histories: Iterable[History] = (), causes: Sequence[Cause] = ()
 ) -> list[Change]:
     releases = {history.package: list(history.dates) for history in histories}
-    changes = []
+    changes = {}
     for group in comparable(cells):
         for step in find_steps(group):
             (package, (before, after)), *together = step.moved.items()
-            known = {*releases.get(package, ()), *(cell.pins[package] for cell in group)}
+            known = {*releases.get(package, ()), *(cell.factors[package] for cell in group)}
             change = Change(
                 case=step.after.case,
                 kind=step.kind,
@@ -30,19 +30,16 @@ def find_changes(
                 signature=step.failing.signature,
                 platform=step.after.platform,
                 machine=step.after.machine.id,
-                python=python_series(step.after.python),
+                python=step.after.python_series,
                 installed_as=step.after.installed_as,
                 stand_in=step.after.stand_in,
                 intermittent=step.failing.is_intermittent,
+                confirmed=step.is_confirmed,
                 only_with={} if together else _only_with(step, group),
             )
-            changes.append(_with_cause(change, step.after.revision, causes))
-    return changes
-
-
-def between(versions: Iterable[str], one: str, other: str) -> list[str]:
-    low, high = sorted((order(one), order(other)))
-    return sorted((version for version in versions if low < order(version) < high), key=order)
+            # Cells with no shell on record are in several groups, so a change may be met twice.
+            changes[change.model_dump_json()] = _with_cause(change, step.after.revision, causes)
+    return list(changes.values())
 
 
 def _only_with(step: Step, group: Sequence[Cell]) -> dict[str, list[str]]:
@@ -50,11 +47,11 @@ def _only_with(step: Step, group: Sequence[Cell]) -> dict[str, list[str]]:
     ((package, span),) = step.moved.items()
     lines: dict[tuple[tuple[str, str], ...], dict[str, object]] = defaultdict(dict)
     for cell in group:
-        if cell.pins[package] in span:
-            others = tuple((axis, v) for axis, v in cell.pins.items() if axis != package)
-            lines[others][cell.pins[package]] = state(cell)
+        if cell.factors[package] in span:
+            others = tuple((axis, v) for axis, v in cell.factors.items() if axis != package)
+            lines[others][cell.factors[package]] = state(cell)
     same = dict(zip(span, (state(step.before), state(step.after)), strict=True))
-    failing = step.failing.pins[package]
+    failing = step.failing.factors[package]
     tried = {
         pin
         for others, states in lines.items()

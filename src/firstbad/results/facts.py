@@ -31,6 +31,7 @@ class Change(Stored):
     intermittent: bool = False
     only_with: dict[PackageName, list[PinnedVersion]] = Field(default_factory=dict)
     cause: dict[PackageName, Span] = Field(default_factory=dict)
+    confirmed: bool = Field(default=True, exclude=True)  # Each side was run more than once.
 
 
 class Cause(Stored):

@@ -1,23 +1,26 @@
 """All that results/ holds, reconciled: one cell for each place in the table, and the changes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from firstbad.config.case import Case
 from firstbad.config.matrix import Matrix
 from firstbad.config.project import Project
+from firstbad.config.rules import Rules, Setup
 from firstbad.model.revisions import pins_order
 from firstbad.results.cells import Cell, Stored
 from firstbad.results.changes import find_changes
 from firstbad.results.facts import Cause, Change, History, HostLinks, Link, Lock
 from firstbad.results.store import Store
+from firstbad.text import Log
 
 Place = tuple[tuple[str, str], Any, str]
 
 
 def place(cell: Cell) -> Place:
-    return cell.setting, pins_order(cell.pins), cell.case
+    return cell.table, pins_order(cell.factors), cell.case
 
 
 @dataclass
@@ -30,6 +33,7 @@ class Findings:
     offers: list[Lock] = field(default_factory=list)
     histories: list[History] = field(default_factory=list)
     causes: list[Cause] = field(default_factory=list)
+    stored: list[Cell] = field(default_factory=list)  # also those that `cells` has a better one for
     files: dict[int, str] = field(default_factory=dict)  # by the id of each cell
 
     @property
@@ -42,28 +46,48 @@ class Findings:
         return {"cells": self.cells, "changes": self.changes, "links": self.links}
 
 
-def load_findings(
-    project: Project, warn: Callable[[str], None], *, compare: bool = True
-) -> Findings:
+def load_findings(project: Project, warn: Log, *, compare: bool = True) -> Findings:
     cases = {case.name: case for case in project.cases()}
-    revisions = {name: case.revision for name, case in cases.items()}
     contents = Store(project.results).load(warn)
-    for cell, _ in contents.cells:
-        if cell.revision != revisions.get(cell.case, cell.revision):
-            vars(cell)["outdated"] = True
-    cells = best_of(cell for cell, _ in contents.cells)
+    stored = [cell for cell, _ in contents.cells]
+    _hold_against(project.matrix, cases, stored)
+    cells = best_of(stored)
     histories, causes = contents.of_kind(History), contents.of_kind(Cause)
     return Findings(
         cells=cells,
-        changes=find_changes(cells, histories, causes) if compare else [],
+        changes=find_changes(best_of_each_size(stored), histories, causes) if compare else [],
         matrix=project.matrix,
         cases=cases,
         hosts=contents.of_kind(HostLinks),
         offers=contents.of_kind(Lock),
         histories=histories,
         causes=causes,
+        stored=stored,
         files={id(cell): path for cell, path in contents.cells},
     )
+
+
+def _hold_against(matrix: Matrix | None, cases: dict[str, Case], cells: list[Cell]) -> None:
+    """Mark the cells that were made for another text of their case, or under other settings."""
+
+    @cache
+    def setup(platform: str, row: tuple[tuple[str, str], ...], wanted: tuple[str, ...]) -> Setup:
+        return Rules(matrix, platform).setup(dict(row), wanted)
+
+    for cell in cells:
+        case = cases.get(cell.case)
+        is_outdated = case is not None and cell.revision != case.revision
+        if matrix and list(cell.pins) == list(matrix.axes):
+            vars(cell)["python_is_axis"] = matrix.python_varies
+            if case and cell.conditions and cell.evidence != "static":
+                today = setup(cell.platform, tuple(cell.factors.items()), case.dependencies)
+                is_outdated |= cell.conditions != today.fingerprint(case.sized(long=not cell.short))
+        vars(cell)["outdated"] = is_outdated  # Through vars(), since cells share one set of fields.
+
+
+def best_of_each_size(cells: Sequence[Cell]) -> list[Cell]:
+    """A case that was run both small and at full size has changes of its own at each size."""
+    return [*best_of(c for c in cells if not c.short), *best_of(c for c in cells if c.short)]
 
 
 def best_of(cells: Iterable[Cell]) -> list[Cell]:

@@ -1,23 +1,21 @@
 """Neighbouring cells of one case that differ: the raw material of the list of changes."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 from firstbad.model.revisions import order, pins_order
+from firstbad.model.signatures import without_numbers, without_versions
 from firstbad.results.cells import Cell
-
-NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
 def state(cell: Cell) -> tuple[str, str]:
     """What must differ for a change: not how a hang was caught, nor a wrong result's values."""
     if cell.verdict == "wrong":
-        return cell.verdict, NUMBER.sub("#", cell.signature)
-    return cell.verdict, cell.signature if cell.verdict == "crash" else ""
+        return cell.verdict, without_numbers(cell.signature)
+    return cell.verdict, without_versions(cell.signature) if cell.verdict == "crash" else ""
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,8 @@ class Step:
     @cached_property
     def moved(self) -> dict[str, tuple[str, str]]:
         spans = {
-            axis: (version, self.after.pins[axis]) for axis, version in self.before.pins.items()
+            axis: (version, self.after.factors[axis])
+            for axis, version in self.before.factors.items()
         }
         return {axis: span for axis, span in spans.items() if order(span[0]) != order(span[1])}
 
@@ -42,6 +41,10 @@ class Step:
     def failing(self) -> Cell:
         return self.before if self.kind == "fix" else self.after
 
+    @property
+    def is_confirmed(self) -> bool:
+        return min(self.before.runs, self.after.runs) > 1
+
     def explains(self, other: "Step") -> bool:
         """Whether this step, taken to be the same change, is at least as exact as the other."""
         return all(
@@ -53,17 +56,26 @@ class Step:
 
 
 def comparable(cells: Iterable[Cell]) -> list[list[Cell]]:
-    """Judged cells, in groups that differ in nothing but their versions."""
-    groups = defaultdict(list)
+    """Judged cells, in groups that were run under the same conditions."""
+    alike = defaultdict(list)
     for cell in cells:
         if cell.is_judged and not cell.outdated:
-            groups[cell.setting, cell.case, cell.revision, tuple(cell.pins)].append(cell)
-    return [groups[key] for key in sorted(groups)]
+            alike[cell.table, cell.run_under, tuple(cell.factors)].append(cell)
+    # A cell with no shell on record, such as a shard's, may be compared with those of any shell.
+    groups, joined = {}, set()
+    for key, group in alike.items():
+        table, conditions, axes = key
+        if conditions.shell:
+            any_shell = (table, replace(conditions, shell=""), axes)
+            joined.add(any_shell)
+            group = [*alike.get(any_shell, ()), *group]
+        groups[key] = group
+    return [groups[key] for key in sorted(groups.keys() - joined)]
 
 
 def find_steps(group: Sequence[Cell]) -> list[Step]:
     """The most exact steps within one group of comparable cells."""
-    cells = sorted(group, key=lambda cell: pins_order(cell.pins))
+    cells = sorted(group, key=lambda cell: pins_order(cell.factors))
     states = [state(cell) for cell in cells]
     if len(set(states)) < 2:
         return []
@@ -78,7 +90,7 @@ def find_steps(group: Sequence[Cell]) -> list[Step]:
         for step in same.values()
         if not any(other is not step and other.explains(step) for other in same.values())
     ]
-    return sorted(steps, key=lambda step: pins_order(step.after.pins))
+    return sorted(steps, key=lambda step: pins_order(step.after.factors))
 
 
 def _neighbours(cells: Sequence[Cell]) -> Iterator[tuple[int, int]]:
@@ -87,18 +99,18 @@ def _neighbours(cells: Sequence[Cell]) -> Iterator[tuple[int, int]]:
     Sets of cells are bit masks, which keeps this quick on thousands of environments.
     """
     at_least: list[dict[str, int]] = []
-    for axis in cells[0].pins:
+    for axis in cells[0].factors:
         masks: dict[object, int] = defaultdict(int)
         for n, cell in enumerate(cells):
-            masks[order(cell.pins[axis])] |= 1 << n
+            masks[order(cell.factors[axis])] |= 1 << n
         newer, cumulative = 0, {}
-        for version in sorted({cell.pins[axis] for cell in cells}, key=order, reverse=True):
+        for version in sorted({cell.factors[axis] for cell in cells}, key=order, reverse=True):
             cumulative[version] = newer = newer | masks[order(version)]
         at_least.append(cumulative)
 
     def above(n: int) -> int:
         mask = -1
-        for cumulative, version in zip(at_least, cells[n].pins.values(), strict=True):
+        for cumulative, version in zip(at_least, cells[n].factors.values(), strict=True):
             mask &= cumulative[version]
         return mask
 

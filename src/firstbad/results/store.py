@@ -3,18 +3,20 @@
 import itertools
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from packaging.version import Version
 from pydantic import ValidationError
 
 from firstbad.files import slug, write_atomically
 from firstbad.model.machine import Machine
-from firstbad.model.revisions import label, pins_order
+from firstbad.model.revisions import ABSENT, label
 from firstbad.results.cells import Cell, Record, Stored
 from firstbad.results.facts import Cause, History, HostLinks, Lock
+from firstbad.text import Log
 
 FORMAT = 1
 LARGEST_FILE = 5_000_000
@@ -48,7 +50,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def load(self, warn: Callable[[str], None]) -> Contents:
+    def load(self, warn: Log) -> Contents:
         contents = Contents()
         machines: dict[Machine, Machine] = {}
         for path in self.files():
@@ -71,8 +73,11 @@ class Store:
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
             yield from (os.path.join(folder, n) for n in sorted(names) if not n.startswith("."))
 
-    def save(self, fact: Fact) -> bool:
-        """Write a fact in place of the older one on its subject. False if that was as good."""
+    def save(self, fact: Fact, *, accept_failure: bool = False) -> bool:
+        """Write a fact in place of the older one on its subject. False if that was as good.
+
+        A failure that `--fail-on-new` has marked stays marked, until it is accepted.
+        """
         kind = next(name for name, model in KINDS.items() if isinstance(fact, model))
         home = self.folder / _address(fact)
         for attempt in itertools.count():
@@ -80,11 +85,15 @@ class Store:
             if not os.path.lexists(path):
                 break
             try:
-                if _is_as_good(read(str(path)), fact):
-                    return False
-                break
+                old = read(str(path))
             except Damaged:
                 continue  # It may be someone's only copy, so write beside it.
+            if isinstance(old, Record) and isinstance(fact, Record):
+                keeps_mark = fact.verdict != "pass" and not accept_failure
+                fact.passed_on = fact.passed_on or (old.passed_on if keeps_mark else None)
+            if _is_as_good(old, fact):
+                return False
+            break
         data = {"format": FORMAT, "kind": kind} | fact.model_dump(exclude={"cached", "outdated"})
         write_atomically(path, json.dumps(data, indent=1) + "\n")
         return True
@@ -124,9 +133,8 @@ def as_cell(record: Record) -> Cell:
 def _address(fact: Fact) -> Path:
     match fact:
         case Record():
-            machine, python = fact.setting
-            row = slug(f"py{python} {label(fact.pins)}", str(pins_order(fact.pins)))
-            return Path(machine, row, slug(fact.case + " short" * fact.short))
+            row = slug(f"py{fact.python_series} {label(fact.pins)}", _row_identity(fact))
+            return Path(fact.machine.id, row, slug(fact.case + " short" * fact.short))
         case Cause(change=change):
             return Path(change.machine, "causes", slug(change.case, change.via, change.python))
         case HostLinks(links=[first, *_]):
@@ -140,10 +148,19 @@ def _address(fact: Fact) -> Path:
     raise AssertionError("a host with no links has no place")
 
 
+def _row_identity(record: Record) -> str:
+    """As format 1 spelled it. Another spelling would give each stored cell a second file."""
+    keys = {
+        axis: (0, Version("0")) if version == ABSENT else (1, Version(version))
+        for axis, version in record.pins.items()
+    }
+    return str(tuple(keys.items()))
+
+
 def _is_as_good(old: Stored, new: Fact) -> bool:
     if not (isinstance(old, Record) and isinstance(new, Record)):
         return old == new
     if new.evidence == "inferred" and old.evidence == "measured":
-        return old.revision == new.revision
+        return (old.revision, old.conditions) == (new.revision, new.conditions)
     ignored = {"cached", "outdated"} | ({"date"} if new.evidence != "measured" else set())
     return old.model_dump(exclude=ignored) == new.model_dump(exclude=ignored)

@@ -56,7 +56,7 @@ def summarise(findings: Findings) -> Summary:
     groups = defaultdict(list)
     for cell in findings.cells:
         if cell.evidence == "measured" and not cell.outdated and list(cell.pins) == axes:
-            groups[cell.setting, label(cell.pins)].append(cell)
+            groups[(cell.machine.id, cell.python_series), label(cell.pins)].append(cell)
     rows, candidates = [], {}
     for (_, name), cells in groups.items():
         first = cells[0]
@@ -65,7 +65,7 @@ def summarise(findings: Findings) -> Summary:
         rows.append(
             Row(
                 pins=first.pins,
-                machine=f"{first.machine.title}, Python {first.setting[1]}",
+                machine=f"{first.machine.title}, Python {first.python_series}",
                 platform=first.platform,
                 stand_in=first.stand_in,
                 virtual_gpu=first.machine.virtual_gpu,

@@ -20,6 +20,7 @@ class Job:
     stall: float | None = None
     memory: int | None = None
     gpu: bool = False
+    log_size: tuple[int, int] = (4_000, 12_000)  # the bytes to keep of its head and its tail
     notes: str | None = None  # the folder that the launcher writes to
     token: str = field(default_factory=lambda: os.urandom(12).hex())  # marks the job's processes
 

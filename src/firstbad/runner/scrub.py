@@ -15,18 +15,14 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote, unquote
 
+from firstbad.text import URL_CREDENTIALS, without_credentials
+
 SHORTEST_SECRET = 6  # A shorter value, such as 1 or true, is hidden only beside its name.
 UNMISTAKABLE = 12  # A value this long is hidden even inside a longer word.
 
-_CREDENTIALS = re.compile(r"(?<=://)(?:[^/\s@:]*:[^\s'\"]{0,500}|[^/\s]{1,500})@")
 _HARMLESS_VARIABLES = re.compile(r"LANG|LC_(?:ALL|CTYPE)|TERM|SHELL")
 # These identify nobody, and are ordinary words in error messages.
 _COMMON_NAMES = {"root", "user", "admin", "runner", "test", "localhost", "mac", "main", "python"}
-
-
-def without_credentials(text: str) -> str:
-    """The text with no user name or password in any URL."""
-    return _CREDENTIALS.sub("", text)
 
 
 @dataclass(frozen=True)
@@ -106,7 +102,7 @@ class Scrubber:
 def _spellings(value: str) -> Iterator[str]:
     """The ways in which a program may print a value, or the part of it that matters."""
     parts = [value, *map(str.strip, value.splitlines())]
-    for found in _CREDENTIALS.finditer(value):
+    for found in URL_CREDENTIALS.finditer(value):
         user, _, password = found[0].removesuffix("@").partition(":")
         parts += [password or user, unquote(password or user)]
     # The token in "Bearer TOKEN", or in a list of settings. Paths and plain words are not tokens.

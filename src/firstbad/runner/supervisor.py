@@ -72,7 +72,7 @@ class Supervision:
         )
         assert self.process.stdout and self.process.stderr
         self.tree = tree.Tree(self.process.pid, job.token, strangers)
-        self.log, self.output = Clipped(4000, 12000), Clipped(500_000, 500_000)
+        self.log, self.output = Clipped(*job.log_size), Clipped(500_000, 500_000)
         self.pipes = {
             self.process.stdout.fileno(): [self.log, self.output],
             self.process.stderr.fileno(): [self.log],

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 MOST_RUNS = 3000
+MOST_REPEATS = 7
 
 
 class Tally(NamedTuple):
@@ -58,6 +59,11 @@ def passes_needed(seen: Tally, error: float) -> int:
         chance *= (seen.passes + 1 + passes) / (sum(seen) + 2 + passes)
         passes += 1
     return passes
+
+
+def affordable_repeats(duration: float, seconds: float) -> int:
+    """How often to repeat a run that an answer rests on, given the time for it: at least once."""
+    return max(1, min(MOST_REPEATS, int(seconds / max(0.01, duration))))
 
 
 def _first_bad_odds(tallies: Mapping[int, Tally]) -> dict[int, tuple[float, float]]:

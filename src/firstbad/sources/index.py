@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from firstbad.files import write_atomically
+from firstbad.files import seal, unseal, write_atomically
 from firstbad.model.revisions import order
 from firstbad.sources.releases import Release
 from firstbad.sources.settings import Sources
@@ -27,7 +27,7 @@ class Index:
         with self._lock:
             if name not in self._known and not fresh:
                 try:
-                    self._known[name] = _RELEASES.validate_json(path.read_bytes())
+                    self._known[name] = _RELEASES.validate_json(unseal(path.read_bytes()))
                 except (OSError, ValueError):
                     fresh = True
             if fresh and name not in self._fetched:
@@ -35,11 +35,11 @@ class Index:
 
                 self._known[name] = list_releases(self.sources, name)
                 self._fetched.add(name)
-                write_atomically(path, _RELEASES.dump_json(self._known[name]).decode())
+                write_atomically(path, seal(_RELEASES.dump_json(self._known[name]).decode()))
             return self._known[name]
 
-    def find(self, name: str, version: str, *, refetch: bool = True) -> Release | None:
-        for fresh in (False, True)[: 1 + refetch]:
+    def find(self, name: str, version: str) -> Release | None:
+        for fresh in (False, True):
             for release in self.releases(name, fresh=fresh):
                 if order(release.version) == order(version):
                     return release

@@ -6,6 +6,7 @@ from functools import cache
 
 from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
 
@@ -28,10 +29,15 @@ class File:
     def is_wheel(self) -> bool:
         return self.name.endswith(".whl")
 
+    @property
+    def is_native(self) -> bool:
+        return self.is_wheel and not self.name.endswith("-any.whl")
+
     def fits(self, target: Target) -> bool:
-        if not self.is_wheel or self.name.count("-") < 4:
+        try:
+            offered = parse_wheel_filename(self.name)[-1]
+        except InvalidWheelFilename:
             return False
-        offered = tags.parse_tag("-".join(self.name.removesuffix(".whl").split("-")[-3:]))
         return not offered.isdisjoint(_supported(target))
 
 
@@ -48,15 +54,21 @@ class Release:
         return not Version(self.version).is_prerelease
 
     @property
-    def day(self) -> date | None:
+    def uploaded(self) -> datetime | None:
         """Of its first file: wheels for new Pythons are added weeks or years later."""
-        uploads = [file.uploaded for file in self.files if file.uploaded]
-        return min(uploads).astimezone(UTC).date() if uploads else None
+        return min((file.uploaded for file in self.files if file.uploaded), default=None)
+
+    @property
+    def day(self) -> date | None:
+        return self.uploaded.astimezone(UTC).date() if self.uploaded else None
+
+    def needs_building(self, target: Target) -> bool:
+        return not self.wheels(target) and not self.why_uninstallable(target)
 
     def wheels(self, target: Target) -> list[File]:
         return [file for file in self.files if file.fits(target)]
 
-    def ruled_out(self, target: Target) -> str | None:
+    def why_uninstallable(self, target: Target) -> str | None:
         """Why it cannot be installed, where the index alone shows that."""
         try:
             wanted = SpecifierSet(self.requires_python)

@@ -11,7 +11,6 @@ from packaging.version import InvalidVersion, Version
 from pypi_simple import (
     DigestMismatchError,
     DistributionPackage,
-    NoSuchProjectError,
     ProjectPage,
     PyPISimple,
     UnsupportedContentTypeError,
@@ -19,9 +18,10 @@ from pypi_simple import (
 )
 from requests.adapters import HTTPAdapter, Retry
 
-from firstbad.errors import HarnessError
+from firstbad.errors import HarnessError, IndexFault
 from firstbad.sources.releases import File, Release
 from firstbad.sources.settings import Source, Sources
+from firstbad.text import without_credentials
 
 TIMEOUT = (10, 60)
 _PROBLEMS = (
@@ -81,11 +81,24 @@ def _page(source: Source, name: str) -> list[DistributionPackage]:
     if source.url.startswith("file:"):
         page = Path(url2pathname(urlsplit(source.url).path), name, "index.html")
         return ProjectPage.from_html(name, page.read_text()).packages if page.exists() else []
-    try:
-        with _client(source) as client:
-            return client.get_project_page(name, timeout=TIMEOUT).packages
-    except NoSuchProjectError:
+    with _client(source) as client:
+        url = client.get_project_url(name)
+        response = client.s.get(url, headers={"Accept": client.accept}, timeout=TIMEOUT)
+    if response.status_code == 404:
         return []
+    response.raise_for_status()
+    listing = ProjectPage.from_response(response, name)
+    files = [file for file in listing.packages if file.version]
+    if not (files or listing.repository_version or _is_empty_listing(response.text)):
+        raise ValueError(
+            "it answered with a page that is not a list of files, such as a login page"
+        )
+    return files
+
+
+def _is_empty_listing(html: str) -> bool:
+    words = re.sub(r"<[^>]*>", " ", html).lower().split()
+    return not words or words[:2] == ["links", "for"]
 
 
 def _client(source: Source) -> PyPISimple:
@@ -100,7 +113,4 @@ def _unreachable(source: Source, task: str, error: BaseException) -> HarnessErro
     while cause := error.__cause__ or error.__context__:
         error = cause
     text = f"could not {task} from the index at {source.url}: {error}".splitlines()[0]
-    return HarnessError(
-        re.sub(r"(?<=://)[^/\s]*@", "", text)
-        + "; check the network and the index settings (UV_DEFAULT_INDEX), then run it again"
-    )
+    return IndexFault(without_credentials(text))

@@ -29,7 +29,6 @@ _UV_CONNECTION_VARIABLES = [
     "UV_HTTP_*",
     "UV_CONCURRENT_*",
     "UV_CREDENTIALS_DIR",
-    "UV_LINK_MODE",
     "UV_FIND_LINKS",
     "UV_PYTHON_DOWNLOADS",
     "UV_PYTHON_INSTALL_*",
@@ -81,7 +80,9 @@ class Sources:
 
     @property
     def fingerprint(self) -> str:
-        return digest([source.address for source in self.by_priority])
+        """Changes with any setting that decides which file a name and a version stand for."""
+        others = [self.connection.get(name) for name in ("UV_FIND_LINKS", "UV_INDEX_STRATEGY")]
+        return digest([source.address for source in self.by_priority], others)
 
     def uv_variables(self) -> dict[str, str]:
         """The environment to run uv in. Addresses go here, since arguments are public."""

@@ -1,1 +1,1 @@
-"""Judge this case with these pins: the one path that every command takes."""
+"""The one thing that builds, runs and caches, and the oracles that judge its runs."""

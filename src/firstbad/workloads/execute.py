@@ -108,7 +108,7 @@ def _read_ending(
         run.verdict = "wrong" if raised.is_assertion else "crash"
         run.exception, run.message = raised.kind, signature.steady(message, noise)
         run.signature = signature.of_exception(raised.kind, message, noise)
-        run.reason = _hint_to_share(message, sandbox)
+        run.reason = run.hint = _hint_to_share(message, sandbox)
         position = raised.position
     else:
         run.signature = signature.of_exit(seen.status, run.log, noise)
@@ -133,5 +133,5 @@ def _hint_to_share(message: str, sandbox: Sandbox) -> str:
     for path in re.findall(r"~/([^'\"\s]+)", message):
         is_left_out = is_hidden(path.partition("/")[0]) and not os.path.exists(sandbox.home / path)
         if is_left_out and os.path.exists(Path.home() / path):
-            return f"runs do not see hidden files of yours; to allow it, add --share ~/{path}"
+            return f"Runs do not see your hidden files. To let them, add --share ~/{path}"
     return ""

@@ -2,8 +2,8 @@
 
 import io
 import re
-import shlex
 import tokenize
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,9 +61,11 @@ class Script:
         lines = [int(frame[2]) for frame in reversed(frames)]
         return Position(lines, in_import=bool(frames and frames[0][1]))
 
-    def reproduce(self, python: str) -> str:
-        """The shell command that runs the user's own copy."""
-        return shlex.join([python, "-I", f"./{self.case.name}.py"])
+    def reproduce(self, python: str, variables: Iterable[str]) -> list[str]:
+        """The command that runs the user's own copy, in a shell that has set these variables."""
+        # -I keeps the script's folder off the path, but it would also ignore PYTHON* variables.
+        isolate = [] if any(name.startswith("PYTHON") for name in variables) else ["-I"]
+        return [python, *isolate, f"./{self.case.name}.py"]
 
 
 def _encoded(source: str) -> bytes:

@@ -2,7 +2,8 @@ from argparse import Namespace
 
 from firstbad import api
 from firstbad.cli.commands.run import as_keywords
-from firstbad.cli.output import answer
+from firstbad.cli.output import answer, log
+from firstbad.report import words
 from firstbad.report.answers import bisection_text, markdown_block
 
 
@@ -12,4 +13,6 @@ def main(arguments: Namespace) -> int:
     answer(
         arguments.json, found.model_dump(mode="json") | {"markdown": block}, bisection_text(found)
     )
+    if arguments.json and found.cached_runs:
+        log(words.reused(found.cached_runs, "run"))
     return 0 if found.changes else 1

@@ -7,26 +7,19 @@ from pathlib import Path
 
 import firstbad
 from firstbad.cli.output import answer, log
-from firstbad.config import values
 from firstbad.config.pinfiles import read_pins
 from firstbad.config.project import Project
-from firstbad.envs.interpreter import RUNNING
+from firstbad.envs.users import installed_pins, python_in
 from firstbad.errors import HarnessError, UsageError
 from firstbad.files import read_text
-from firstbad.model.revisions import ABSENT, Pins
+from firstbad.model.revisions import ABSENT, RUNNING_PYTHON
 from firstbad.report import words
 from firstbad.report.advice import check_text
 from firstbad.results.advice import Adviser, Assessment
 from firstbad.results.findings import load_findings
 from firstbad.results.summary import FORMAT, Summary, summarise
-from firstbad.runner.system import tool_output
 
 SHIPPED = Path(firstbad.__file__).parent / "summary.json"
-# Reads folder names and imports no package, since importing may be the very thing that hangs.
-_LIST_INSTALLED = (
-    "import os, sys; print('listing', *(n for p in sys.path[:0:-1] if os.path.isdir(p) "
-    "for n in os.listdir(p) if n.endswith('.dist-info')), sep='\\n')"
-)
 
 
 def main(arguments: Namespace) -> int:
@@ -35,9 +28,12 @@ def main(arguments: Namespace) -> int:
     project = Project()
     summary = _summary(project, arguments.summary)
     source = arguments.pins or arguments.python or _active_python()
-    python = (project.matrix and project.matrix.python) or RUNNING
+    python = project.matrix.newest_python if project.matrix else RUNNING_PYTHON
     needed = {*summary.axes, *summary.aliases}
-    installed = read_pins(source, python, log, needed) if arguments.pins else _installed(source)
+    if arguments.pins:
+        installed = read_pins(source, python, log, needed)
+    else:
+        installed = installed_pins(python_in(source) or source, lambda _: None)
     by_axis = {summary.aliases[n]: v for n, v in installed.items() if n in summary.aliases}
     pins = {axis: installed.get(axis) or by_axis.get(axis, ABSENT) for axis in summary.axes}
     if set(pins.values()) <= {ABSENT}:
@@ -78,23 +74,6 @@ def _active_python() -> Path:
     if found := shutil.which("python") or shutil.which("python3"):
         return Path(found)
     raise HarnessError("no environment is active; activate yours, or give --python PATH")
-
-
-def _installed(python: Path) -> Pins:
-    python = python / "bin" / "python" if python.is_dir() else python
-    header, *folders = tool_output(str(python), "-E", "-c", _LIST_INSTALLED, timeout=30).split("\n")
-    if header != "listing":
-        raise HarnessError(
-            f"{python} is not a Python that runs; give --python PATH, or a file of pins"
-        )
-    pins = {}
-    for folder in folders:
-        name, _, version = folder.removesuffix(".dist-info").rpartition("-")
-        try:
-            pins[values.package_name(name)] = values.version(version)
-        except ValueError:
-            continue  # What an interrupted pip leaves behind, such as ~umpy.
-    return pins
 
 
 def _as_json(assessment: Assessment) -> dict[str, object]:

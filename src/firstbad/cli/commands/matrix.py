@@ -2,15 +2,14 @@ import sys
 from argparse import Namespace
 from contextlib import ExitStack
 
-from firstbad.cli.output import answer, log
-from firstbad.config.pinfiles import parse_pins
+from firstbad.cli.output import answer, log, show
 from firstbad.config.project import Project
 from firstbad.errors import UsageError
 from firstbad.matrix.run import MatrixRun, Options
-from firstbad.model.revisions import ABSENT, LATEST, label
+from firstbad.model.revisions import label
 from firstbad.report import data, words
-from firstbad.results.worse import worsened
 from firstbad.testing.context import Context
+from firstbad.text import counted
 
 
 def main(arguments: Namespace) -> int:
@@ -24,7 +23,8 @@ def main(arguments: Namespace) -> int:
         adaptive=arguments.adaptive,
         between=arguments.between,
         shard=arguments.shard,
-        only=parse_pins(arguments.only, "--only", (ABSENT, LATEST)),
+        fail_on_new=arguments.fail_on_new,
+        only=arguments.only or "",
         keep=arguments.keep,
     )
     with Context(log, jobs=arguments.jobs, rerun=arguments.rerun) as context, ExitStack() as stack:
@@ -35,36 +35,38 @@ def main(arguments: Namespace) -> int:
             from firstbad.matrix.cluster import ClusterRunner
 
             cluster = ClusterRunner(arguments.scheduler, run.planner, rerun=arguments.rerun)
-            run.runner, run.is_local = stack.enter_context(cluster), False
+            run.cluster = stack.enter_context(cluster)
         findings = run.run()
+    reused = words.reused(sum(cell.cached and cell.is_judged for cell in findings.cells), "cell")
     if arguments.json:
         data.write_json(sys.stdout, {"cells": findings.cells, "changes": findings.changes})
     else:
         from firstbad.report.table import as_text
 
-        print(as_text(findings) if findings.cells else "There was nothing to run.")
-    worse = list(worsened(findings.cells, run.recorded.cells)) if arguments.fail_on_new else []
-    for cell, old in worse:
-        log(f"worse: {cell.case}, {cell.word} on {label(cell.pins)}; was pass on {label(old.pins)}")
+        show(as_text(findings) if findings.cells else "There was nothing to run.")
+    if reused:
+        log(reused)
+    worse = [cell for cell in findings.cells if cell.passed_on and arguments.fail_on_new]
+    for cell in worse:
+        was = f"was pass on {label(cell.passed_on or {})}"
+        log(f"worse: {cell.case}, {cell.word} on {label(cell.factors)}; {was}")
+    if worse:
+        log("To accept these failures, run the matrix once without --fail-on-new.")
     return 1 if worse else 0
 
 
 def _show_plan(run: MatrixRun, as_json: bool) -> int:
     plan = list(run.plan())
-    lines = [" / ".join(run.matrix.axes)]
-    for pins, runs, reason in plan:
-        what = [f"run {words.counted(runs, 'case')}"] if runs else []
-        lines.append(
-            words.wrapped(
-                f"{label(pins):<30} {'; '.join(filter(None, [*what, reason]))}", "  ", " " * 33
-            )
-        )
-        if runs and (spec := run.planner.spec(pins)).stand_in:
-            lines[-1] += f" ({words.stand_ins(spec.installed_as)})"
-    cells, environments = sum(runs for _, runs, _ in plan), sum(runs > 0 for _, runs, _ in plan)
-    lines.append(
-        f"Would run {words.counted(cells, 'cell')} in {words.counted(environments, 'environment')}."
-    )
-    entries = [{"pins": pins, "runs": runs, "reason": reason} for pins, runs, reason in plan]
+    lines = [" / ".join(run.matrix.factors)]
+    for entry in plan:
+        action = f"run {counted(entry.runs, 'case')}" if entry.runs else ""
+        what = "; ".join(filter(None, [action, entry.reason]))
+        if entry.runs and entry.stand_ins:
+            what += f" ({words.stand_ins(entry.stand_ins)})"
+        lines.append(words.wrapped(f"{label(entry.pins):<30} {what}", "  ", " " * 33))
+    cells = counted(sum(entry.runs for entry in plan), "cell")
+    environments = counted(sum(entry.runs > 0 for entry in plan), "environment")
+    lines.append(f"Would run {cells} in {environments}.")
+    entries = [{"pins": entry.pins, "runs": entry.runs, "reason": entry.reason} for entry in plan]
     answer(as_json, {"cells": [], "changes": [], "plan": entries}, "\n".join(lines))
     return 0

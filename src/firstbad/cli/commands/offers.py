@@ -2,7 +2,7 @@ from argparse import Namespace
 
 from firstbad.cli.output import answer, log
 from firstbad.config.project import Project
-from firstbad.matrix.offers import resolve_offers
+from firstbad.matrix.locks import resolve_locks
 from firstbad.model.revisions import label
 from firstbad.report import words
 from firstbad.results.findings import load_findings
@@ -15,7 +15,7 @@ def main(arguments: Namespace) -> int:
     matrix = project.require_matrix()
     offers = []
     with Context(log, rerun=arguments.rerun) as context:
-        for offer in resolve_offers(matrix, load_findings(project, log, compare=False), context):
+        for offer in resolve_locks(matrix, load_findings(project, log, compare=False), context):
             Store(project.results).save(offer)
             offers.append(offer)
     lines = [words.wrapped(f"{label(o.pins)}: {o.reason}", "", "    ") for o in offers if o.reason]

@@ -1,20 +1,21 @@
 import sys
 from argparse import Namespace
 
-from firstbad.cli.output import log
+from firstbad.cli.output import log, show
 from firstbad.config import combinations
+from firstbad.config.matrix import Matrix
 from firstbad.config.project import Project
-from firstbad.model.revisions import pins_order
+from firstbad.model.revisions import ABSENT, order, pins_order
 from firstbad.report import data
-from firstbad.results.findings import load_findings
+from firstbad.results.cells import Cell
+from firstbad.results.findings import Findings, load_findings
 
 
 def main(arguments: Namespace) -> int:
     project = Project()
     findings = load_findings(project, log)
     if arguments.declared:
-        declared = set(map(pins_order, combinations.declared(project.require_matrix())))
-        findings.cells = [cell for cell in findings.cells if pins_order(cell.pins) in declared]
+        findings.cells = _declared(findings, project.require_matrix())
     if arguments.json or arguments.format == "json":
         data.write_json(sys.stdout, findings.lists())
     elif arguments.format == "csv":
@@ -22,5 +23,20 @@ def main(arguments: Namespace) -> int:
     else:
         from firstbad.report.table import as_markdown, as_text
 
-        print(as_text(findings) if arguments.format == "text" else as_markdown(findings))
+        if arguments.format == "text":
+            show(as_text(findings))
+        else:
+            print(as_markdown(findings))
     return 0
+
+
+def _declared(findings: Findings, matrix: Matrix) -> list[Cell]:
+    def newest_recorded(axis: str) -> str:
+        """What `latest` stood for when the matrix last ran. This command asks no index."""
+        finals = {v for h in findings.histories if h.package == axis for v in h.dates}
+        tested = {cell.pins.get(axis, ABSENT) for cell in findings.cells}
+        return max(tested & finals or tested or [ABSENT], key=order)
+
+    matrix = matrix.with_versions(lambda _, version, __: version, newest_recorded)
+    rows = set(map(pins_order, combinations.declared(matrix)))
+    return [cell for cell in findings.cells if pins_order(cell.factors) in rows]

@@ -2,10 +2,11 @@ from argparse import Namespace
 
 from firstbad.cli.output import answer
 from firstbad.config.project import Project
-from firstbad.report import escape, words
+from firstbad.report import escape
 from firstbad.results.cells import Record
 from firstbad.results.store import Damaged, Store, read
 from firstbad.results.validation import problems
+from firstbad.text import counted
 
 
 def main(arguments: Namespace) -> int:
@@ -20,7 +21,7 @@ def main(arguments: Namespace) -> int:
             continue
         if isinstance(fact, Record):
             found += [f"{path}: {problem}" for problem in problems(fact, project.matrix)]
-    total = f"{words.counted(len(files), 'file')}, {words.counted(len(found), 'problem')}."
+    total = f"{counted(len(files), 'file')}, {counted(len(found), 'problem')}."
     text = "\n".join([*map(escape.one_line, found), total])
     answer(arguments.json, {"files": len(files), "problems": found}, text)
     return 1 if found else 0

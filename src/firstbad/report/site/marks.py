@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from firstbad.config.case import Case, Report
 from firstbad.model.runs import verdict_word
@@ -27,19 +28,15 @@ class Mark:
     stand_in: bool = False
     outdated: bool = False
     contradicts: bool = False
+    ratio: str = ""
 
     @classmethod
-    def plain(cls, verdict: str, evidence: str = "measured", **flags: bool) -> "Mark":
+    def plain(cls, verdict: str, evidence: str = "measured", **flags: Any) -> "Mark":
         return cls(verdict, evidence, verdict_word(verdict), **flags)
 
     @property
     def symbol(self) -> str:
         return SYMBOLS[self.verdict]
-
-    @property
-    def ratio(self) -> str:
-        """The 3/5 of an intermittent failure."""
-        return self.word.rpartition(" ")[2] if "/" in self.word else ""
 
     @property
     def classes(self) -> str:
@@ -51,10 +48,14 @@ class Mark:
     def text(self) -> str:
         if self.verdict == "not-run":
             return "not run"
-        parts = [self.word, self.evidence + " on a stand-in" * self.stand_in]
-        parts += ["from an older text of the case"] * self.outdated
-        clash = "a measurement" if self.evidence == "reported" else "a report"
-        return ", ".join(parts + [f"contradicts {clash}"] * self.contradicts)
+        parts = [self.word, f"{self.evidence} on a stand-in" if self.stand_in else self.evidence]
+        if self.outdated:
+            parts.append("from an older text of the case, or older settings")
+        if self.contradicts:
+            parts.append(
+                f"contradicts a {'measurement' if self.evidence == 'reported' else 'report'}"
+            )
+        return ", ".join(parts)
 
 
 def contradicted(cell: Cell, cases: Mapping[str, Case]) -> list[Report]:
@@ -74,4 +75,6 @@ def contradicted(cell: Cell, cases: Mapping[str, Case]) -> list[Report]:
 def mark_of(cell: Cell, cases: Mapping[str, Case]) -> Mark:
     stand_in = cell.stand_in and cell.verdict != "not-run"
     clashes = bool(contradicted(cell, cases))
-    return Mark(cell.verdict, cell.evidence, cell.word, stand_in, cell.outdated, clashes)
+    return Mark(
+        cell.verdict, cell.evidence, cell.word, stand_in, cell.outdated, clashes, cell.ratio
+    )

@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 
 from firstbad.config.case import Report
 from firstbad.files import slug
-from firstbad.model.revisions import Pins, label, order, pins_order
+from firstbad.model.revisions import Pins, label, order, pins_order, series
 from firstbad.model.runs import JUDGED
 from firstbad.report.site.marks import SYMBOLS, Mark, contradicted, mark_of
 from firstbad.report.table import Section, sections
@@ -22,9 +22,13 @@ def case_page(name: str) -> str:
     return f"case/{slug(name)}.html"
 
 
+def host_page(host: str, version: str, plugin: str) -> str:
+    return f"links/{slug(f'{host} {version}', plugin)}.html"
+
+
 def link_page(link: Link) -> str:
     (host, version), (plugin, release) = link.pins.items()
-    return f"links/{slug(f'{host} {version}', plugin)}.html#{slug(release)}"
+    return f"{host_page(host, version, plugin)}#{slug(release)}"
 
 
 def offer_file(offer: Lock) -> str:
@@ -56,7 +60,7 @@ class Views:
         self.case_names = sorted({*findings.cases, *(cell.case for cell in findings.cells)})
         self.anchors = {name: slug(name) for name in self.case_names}
         self.rows = [self._rows(section) for section in self.sections]
-        self.offers = {pins_order(offer.pins): offer for offer in findings.offers}
+        self.offers = {(pins_order(o.pins), series(o.python)): o for o in findings.offers}
         self.machines = {s.cells[0].machine.id: s.cells[0].machine for s in self.sections}
         dates = {(h.package, v): day for h in findings.histories for v, day in h.dates.items()}
         self.changes = sorted(
@@ -93,13 +97,16 @@ class Views:
                 ):
                     yield name, before, after
 
-    def offers_for(self, pins: Pins) -> list[Lock]:
+    def offer(self, pins: Pins, python: str) -> Lock | None:
+        return self.offers.get((pins_order(pins), series(python)))
+
+    def offers_for(self, cell: Cell) -> list[Lock]:
         """The row's own pins for the target, and the same with each plugin that only it runs."""
-        matrix = self.findings.matrix
+        matrix, pins = self.findings.matrix, cell.pins
         wanted = [pins]
         if matrix and list(pins) == list(matrix.axes):
             wanted += [other for other in [matrix.with_target_packages(pins)] if other != pins]
-        return [self.offers[key] for key in map(pins_order, wanted) if key in self.offers]
+        return [offer for each in wanted if (offer := self.offer(each, cell.python))]
 
     @cached_property
     def timelines(self) -> dict[str, list[tuple[Section, list[Stretch]]]]:
@@ -141,7 +148,7 @@ class Views:
 
         grids: list[dict[str, object]] = [
             {
-                "id": slug(section.cells[0].machine.id, section.cells[0].setting, section.axes),
+                "id": slug(section.cells[0].machine.id, section.cells[0].table, section.axes),
                 "title": section.title,
                 "note": section.stand_in_note,
                 "axes": section.axes,
@@ -196,10 +203,10 @@ class Views:
         return sorted(rows.items(), key=lambda row: numbers[row[0]], reverse=True)
 
     def _rows(self, section: Section) -> list[Row]:
-        setting = section.cells[0].setting
+        setting = section.cells[0].table
         return [
             Row(pins, f"env/{slug(label(pins), setting, list(pins))}.html", list(cells))
-            for pins, cells in groupby(section.cells, key=lambda cell: cell.pins)
+            for pins, cells in groupby(section.cells, key=lambda cell: cell.factors)
         ]
 
 

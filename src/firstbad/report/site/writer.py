@@ -10,10 +10,10 @@ import jinja2
 
 from firstbad.config.matrix import Matrix
 from firstbad.errors import UsageError
-from firstbad.model.revisions import as_requirements, label, pins_order
+from firstbad.model.revisions import as_requirements, label
 from firstbad.report import advice, data, escape, words
 from firstbad.report.site.marks import Mark, contradicted
-from firstbad.report.site.views import Row, Views, case_page, link_page, offer_file
+from firstbad.report.site.views import Row, Views, case_page, host_page, link_page, offer_file
 from firstbad.report.table import as_markdown
 from firstbad.results.advice import Adviser
 from firstbad.results.cells import Cell, Record
@@ -21,6 +21,7 @@ from firstbad.results.facts import Lock
 from firstbad.results.findings import Findings
 from firstbad.results.store import Damaged, read
 from firstbad.results.summary import summarise
+from firstbad.text import counted
 
 HERE = Path(__file__).parent
 OWN_FOLDERS = ("env", "case", "links", "pins", "static")
@@ -28,11 +29,14 @@ OWN_FILES = ("index.html", "results.json", "results.csv", "results.md")
 MARKER = ".firstbad"
 
 
-def write_site(findings: Findings, folder: Path) -> None:
+def write_site(findings: Findings, folder: Path, *, through_nox: bool = False) -> None:
+    """`through_nox` says how the site's readers are to run firstbad in this project."""
     _clear(folder)
     views, summary = Views(findings), summarise(findings)
     adviser = Adviser(summary)
     templates = _templates(views, summary.title or ", ".join(summary.axes) or "firstbad")
+
+    templates.globals["program"] = "nox -s run --" if through_nox else "firstbad run"
 
     def page(path: str, template: str, **values: object) -> None:
         text = templates.get_template(template).render(root="../" * path.count("/"), **values)
@@ -60,7 +64,7 @@ def write_site(findings: Findings, folder: Path) -> None:
         page(case_page(name), "case.html", name=name, case=findings.cases.get(name))
     for host, plugin, _, grid_rows in views.link_grids():
         for version, links in grid_rows.items():
-            path = link_page(next(iter(links.values()))).partition("#")[0]
+            path = host_page(host, version, plugin)
             page(path, "links.html", host=host, version=version, plugin=plugin, row=links)
     for offer in (offer for offer in findings.offers if offer.install):
         lines = "".join(f"{pin}\n" for pin in as_requirements(offer.install))
@@ -114,8 +118,8 @@ def _templates(views: Views, title: str) -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: escape.printable(value) if type(value) is str else value,
     )
-    helpers = (case_page, link_page, offer_file, contradicted, install_command, run_command)
-    templates.globals |= {f.__name__: f for f in (*helpers, as_requirements, label, pins_order)}
+    helpers = (case_page, link_page, offer_file, contradicted, install_command, run_arguments)
+    templates.globals |= {f.__name__: f for f in (*helpers, as_requirements, counted, label)}
     templates.globals |= {"Mark": Mark, "words": words, "advice": advice}
     templates.globals |= {"views": views, "findings": views.findings, "title": title}
     return templates
@@ -126,9 +130,7 @@ def install_command(offer: Lock, matrix: Matrix | None) -> str:
     return advice.exact_install(offer.python, offer.install, axes)
 
 
-def run_command(cell: Cell) -> str:
+def run_arguments(cell: Cell) -> str:
     pins = [part for name, v in cell.pins.items() for part in ("--with", f"{name}=={v}")]
     case = f"./{cell.case}" if cell.case.startswith("-") else cell.case
-    return shlex.join(
-        ["nox", "-s", "run", "--", case, *pins, "--python", cell.setting[1], "--rerun"]
-    )
+    return shlex.join([case, *pins, "--python", cell.python_series, "--rerun"])

@@ -5,53 +5,51 @@ from concurrent.futures import ThreadPoolExecutor
 
 from firstbad.config import combinations
 from firstbad.config.matrix import Matrix
-from firstbad.envs.catalog import Catalog
-from firstbad.envs.interpreter import RUNNING
 from firstbad.envs.planner import Planner
 from firstbad.errors import UsageError
 from firstbad.model.revisions import Pins, label
 from firstbad.results.facts import Lock
 from firstbad.results.findings import Findings
-from firstbad.sources.releases import Target
 from firstbad.testing.context import Context
-from firstbad.testing.trial import Trial
+from firstbad.testing.tester import UvTester
+from firstbad.text import shorten
 
 
-def resolve_offers(matrix: Matrix, findings: Findings, context: Context) -> Iterator[Lock]:
-    if matrix.target is None:
+def resolve_locks(declared: Matrix, findings: Findings, context: Context) -> Iterator[Lock]:
+    if declared.target is None:
         raise UsageError('matrix.toml: target: expected a platform, such as "macos-arm64"')
-    matrix = Catalog(context.index, matrix).concrete(matrix)
-    target = Target(matrix.python or RUNNING, str(matrix.target), foreign=True)
-    planner = Planner(matrix, context.index, target, findings.hosts)
+    planner = Planner(declared, context.index, declared.target, findings.hosts, foreign=True)
+    matrix, tester = planner.matrix, UvTester(context)
+    assert matrix
 
     def resolve(pins: Pins) -> Lock:
         spec = planner.spec(pins)
-        resolution = Trial(context, spec).resolution
+        resolution = tester.resolve(spec)
+        failure = resolution.failure.reason if resolution.failure else ""
         return Lock(
-            pins=pins,
-            platform=target.platform,
-            python=target.python,
+            pins=spec.pins,
+            platform=spec.target.platform,
+            python=spec.target.python,
             install=resolution.pins,
             from_source=resolution.from_source,
             notes=resolution.notes,
-            reason=spec.obstacle[1] if spec.obstacle else context.scrub(resolution.failure),
+            reason=spec.skip[1] if spec.skip else failure,
         )
 
     rows = _rows(matrix, findings)
     with ThreadPoolExecutor(context.capacity.jobs) as pool:
         try:
-            for n, offer in enumerate(pool.map(resolve, rows), start=1):
-                context.log(
-                    f"[{n}/{len(rows)}] {label(offer.pins)}: {offer.reason[:80] or 'resolves'}"
-                )
-                yield offer
+            for n, lock in enumerate(pool.map(resolve, rows), start=1):
+                outcome = shorten(lock.reason, 80) or "resolves"
+                context.log(f"[{n}/{len(rows)}] {label(rows[n - 1])}: {outcome}")
+                yield lock
         except BaseException as error:
             raise context.stop(error) from None
 
 
 def _rows(matrix: Matrix, findings: Findings) -> list[Pins]:
     """Every row of the table, and each again with the paired releases that only the target runs."""
-    recorded = [cell.pins for cell in findings.cells if list(cell.pins) == list(matrix.axes)]
+    recorded = [c.factors for c in findings.cells if list(c.factors) == list(matrix.factors)]
     rows = combinations.distinct([*combinations.declared(matrix), *recorded])
     rows = combinations.distinct([*rows, *map(matrix.with_target_packages, rows)])
     return [pins for pins in rows if not combinations.exclusion(matrix, pins)]

@@ -1,0 +1,125 @@
+"""The two ends of a search, read from what the user gave as --good and --bad."""
+
+import contextlib
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from os import PathLike
+from pathlib import Path
+
+from firstbad.bisection.options import parse_day
+from firstbad.config import values
+from firstbad.config.pinfiles import parse_pins, read_pins, required_python
+from firstbad.envs.pythons import PYTHON_SERIES, Pythons
+from firstbad.envs.users import installed_pins, python_in
+from firstbad.model.revisions import PYTHON, Pins, order, satisfies, series
+from firstbad.text import Log
+
+Given = str | date | PathLike[str] | Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class AtVersion:
+    """A version of the factor that is searched."""
+
+    version: str | None  # None for the newest
+
+
+@dataclass(frozen=True)
+class OnDay:
+    day: date
+
+
+@dataclass(frozen=True)
+class Pinned:
+    pins: Pins  # with Python, where the bound says which
+
+
+Bound = AtVersion | OnDay | Pinned
+
+
+@dataclass(frozen=True)
+class BoundReader:
+    python: str  # for a bound that does not say
+    python_is_fixed: bool  # by --python
+    pythons: Pythons
+    log: Log
+
+    def read(self, given: Given | None, option: str) -> Bound | None:
+        if given is None:
+            return None
+        if isinstance(given, Mapping):
+            return Pinned(parse_pins(",".join(f"{k}=={v}" for k, v in given.items()), option))
+        text = str(given.date() if isinstance(given, datetime) else given).strip()
+        with values.blaming(option):
+            if text == "today" or re.fullmatch(r"\d{1,4}([-/])\d{1,2}\1\d{1,4}", text):
+                return OnDay(parse_day(text))
+            if "==" in text and not os.path.exists(text):
+                return Pinned(parse_pins(text, option))
+            if values.is_latest(text):
+                return AtVersion(None)
+            with contextlib.suppress(ValueError):
+                return AtVersion(values.version(text))
+            path = Path(text).expanduser()
+            if not os.path.exists(path):
+                raise ValueError(
+                    "expected a version, a date such as 2023-03-01, pins such as a==1,b==2, a file "
+                    f"of pins or an environment; found {text!r}, and there is no such file"
+                )
+            python = python_in(path)
+            return Pinned(self._from_environment(python) if python else self._from_file(path))
+
+    def _from_environment(self, python: Path) -> Pins:
+        interpreter = self.pythons.adopt(python) if python.exists() else None
+        if interpreter is None:
+            raise ValueError(f"expected {python} to be a CPython that runs natively here")
+        # As `pip freeze` does, leave out what `python -m venv` put there.
+        is_old = order(interpreter.version) < order("3.12")
+        seeds = ("pip", "setuptools", "wheel") if is_old else ("pip",)
+        pins = {k: v for k, v in installed_pins(python, self.log).items() if k not in seeds}
+        return pins if self.python_is_fixed else pins | {PYTHON: interpreter.version}
+
+    def _from_file(self, path: Path) -> Pins:
+        required = required_python(path)
+        if required and self.python_is_fixed and not _allows(required, self.python):
+            self.log(f"{path} is for Python {required}, but --python asks for {self.python}")
+        if required is None or self.python_is_fixed:
+            return read_pins(path, self.python, self.log)
+        python = self._nearest_python(required)
+        if python != self.python:
+            self.log(f"{path} is for Python {required}, so it runs on {python}")
+        return read_pins(path, python, self.log) | {PYTHON: python}
+
+    def _nearest_python(self, required: str) -> str:
+        if _allows(required, self.python):
+            return self.python
+        here = (
+            PYTHON_SERIES.index(series(self.python)) if series(self.python) in PYTHON_SERIES else 0
+        )
+        allowed = [python for python in PYTHON_SERIES if _allows(required, python)]
+        if not allowed:
+            raise ValueError(f"the lock is for Python {required}, which firstbad cannot run")
+        allowed.sort(key=lambda python: abs(PYTHON_SERIES.index(python) - here))
+        return next(filter(self.pythons.find, allowed), allowed[0])
+
+
+def by_python_series(good: Bound | None, bad: Bound | None) -> tuple[Bound | None, Bound | None]:
+    """Between 3.11.7 and 3.12.1, the step that matters is from 3.11 to 3.12."""
+    old, new = python_of(good), python_of(bad)
+    if old and new and series(old) != series(new):
+        assert isinstance(good, Pinned) and isinstance(bad, Pinned)
+        good = replace(good, pins=good.pins | {PYTHON: series(old)})
+        bad = replace(bad, pins=bad.pins | {PYTHON: series(new)})
+    return good, bad
+
+
+def python_of(bound: Bound | None) -> str | None:
+    return bound.pins.get(PYTHON) if isinstance(bound, Pinned) else None
+
+
+def _allows(required: str, python: str) -> bool:
+    """A series is allowed if any of its releases is."""
+    releases = [python] if python != series(python) else [f"{python}.{n}" for n in range(30)]
+    return any(satisfies(release, required) for release in releases)

@@ -1,0 +1,127 @@
+"""`run` and `bisect` for real: the project's files, the index, uv and results/."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from firstbad.bisection.answer import Bisection
+from firstbad.bisection.bounds import Bound, BoundReader, Given, Pinned, by_python_series, python_of
+from firstbad.bisection.options import RunOptions, SearchOptions
+from firstbad.bisection.probes import Probes
+from firstbad.bisection.search import search
+from firstbad.bisection.space import Space
+from firstbad.config import values
+from firstbad.config.matrix import Matrix
+from firstbad.config.project import Project
+from firstbad.envs.planner import Planner
+from firstbad.errors import UsageError
+from firstbad.model.requirements import exact_pins, name_of
+from firstbad.model.revisions import PYTHON, RUNNING_PYTHON, packages
+from firstbad.results import facts
+from firstbad.results.cells import Record
+from firstbad.results.findings import load_findings
+from firstbad.results.store import Store
+from firstbad.testing.context import Context
+from firstbad.testing.results import Result, usual_runs
+from firstbad.testing.tester import UvTester
+
+
+def run_once(project: Project, context: Context, name: str, options: RunOptions) -> Record:
+    space = _load_space(project, context, name, options, _matrix_for(project, name, options))
+    spec = space.at(space.following({}))
+    record = UvTester(context).test(spec, space.case_for(spec), usual_runs(space.case)).record()
+    if not space.matrix:  # With no axes, the cell is known by the packages that were asked for.
+        known = exact_pins(space.requirements) | record.installed
+        record.pins = {n: known[n] for n in map(name_of, space.requirements) if n in known}
+    return record
+
+
+def bisect(
+    project: Project,
+    context: Context,
+    name: str,
+    run_options: RunOptions,
+    options: SearchOptions,
+    package: str | None,
+    ends: tuple[Given | None, Given | None],
+) -> Bisection:
+    with values.blaming("--package"):
+        package = package and values.package_name(package)
+    if options.compare_output and ends[0] is None:
+        raise UsageError("--compare-output needs --good: that end's output is the reference")
+    if package == PYTHON and run_options.python:
+        raise UsageError("--package python searches the Pythons, so --python cannot fix one")
+
+    def read_ends(python: str) -> tuple[Bound | None, Bound | None]:
+        is_fixed = run_options.python is not None
+        reader = BoundReader(python, is_fixed, context.pythons, log_once)
+        return by_python_series(reader.read(ends[0], "--good"), reader.read(ends[1], "--bad"))
+
+    log_once = cache(context.log)
+    good, bad = read_ends(run_options.python or RUNNING_PYTHON)
+    named = [n for bound in (good, bad) if isinstance(bound, Pinned) for n in packages(bound.pins)]
+    named += [package] if package and package != PYTHON else []
+    matrix = _matrix_for(project, name, run_options, named)
+    if matrix:  # Only now is it known that the matrix applies, and with it the matrix's Python.
+        good, bad = read_ends(run_options.python or matrix.newest_python)
+    python = python_of(bad) or python_of(good)
+    space = _load_space(project, context, name, run_options, matrix, python)
+
+    store = Store(project.results)
+    records_results = (
+        project.declared_name(name) is not None
+        and space.matrix is not None
+        and run_options.follows_matrix
+        and space.planner.python == space.matrix.newest_python
+        and tuple(space.requirements) == space.case.dependencies
+        and not options.compare_output
+    )
+
+    def on_cell(result: Result) -> None:
+        if records_results:
+            store.save(result.record())
+
+    recorded = []
+    if space.matrix and ends == (None, None):
+        here = space.case.name, context.machine.platform
+        cells = load_findings(project, context.log, compare=False).cells
+        recorded = [cell for cell in cells if (cell.case, cell.platform) == here]
+    probes = Probes(space, UvTester(context), options, context.log, on_cell)
+    answer = search(probes, package, good, bad, recorded)
+    if records_results:
+        _save_causes(store, space, answer)
+    return answer
+
+
+def _matrix_for(
+    project: Project, name: str, options: RunOptions, named: Iterable[str] = ()
+) -> Matrix | None:
+    """A script about other packages has no use for the matrix that happens to lie beside it."""
+    if project.matrix is None or project.declared_name(name):
+        return project.matrix
+    requirements = (*options.requirements, *project.case_or_script(name).dependencies)
+    mentioned = {*named, *options.absent, *map(name_of, requirements)}
+    return None if mentioned and mentioned.isdisjoint(project.matrix.axes) else project.matrix
+
+
+def _load_space(
+    project: Project,
+    context: Context,
+    name: str,
+    options: RunOptions,
+    matrix: Matrix | None,
+    python: str | None = None,
+) -> Space:
+    case = project.case_or_script(name).with_defaults(matrix)
+    links = Store(project.results / "links")
+    hosts = links.load(context.log).of_kind(facts.HostLinks) if matrix else []
+    platform = context.machine.platform
+    planner = Planner(matrix, context.index, platform, hosts, python=options.python or python)
+    return Space(case, planner, context.pythons, options)
+
+
+def _save_causes(store: Store, space: Space, answer: Bisection) -> None:
+    for axis in space.axes:
+        store.save(space.catalog.history(axis))
+    for change in (change for change in answer.changes if change.via):
+        bare = facts.Change(**change.model_dump(include=set(facts.Change.model_fields)))
+        store.save(facts.Cause(change=bare, revision=space.case.revision))

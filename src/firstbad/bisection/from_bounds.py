@@ -1,0 +1,190 @@
+"""Searches that start from what the user says: one end or two."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from firstbad.bisection.advice import Remedy, explain
+from firstbad.bisection.attempt import Attempt, Boundary
+from firstbad.bisection.bounds import AtVersion, Bound, OnDay, Pinned
+from firstbad.bisection.classifier import Classifier, follow, sample
+from firstbad.bisection.days import environments_on
+from firstbad.bisection.narrow import Narrower
+from firstbad.bisection.probes import Probe, Probes
+from firstbad.bisection.swaps import Swaps
+from firstbad.bisection.timeline import Timeline
+from firstbad.envs.planner import Day
+from firstbad.errors import UsageError
+from firstbad.model.revisions import PYTHON, order, packages
+from firstbad.model.runs import FAILURES
+from firstbad.search.boundary import Side
+from firstbad.text import counted
+
+
+def between_bounds(attempt: Attempt, factor: str | None, good: Bound, bad: Bound) -> list[Boundary]:
+    probes = attempt.probes
+    are_versions = isinstance(good, AtVersion) and isinstance(bad, AtVersion)
+    versions = [b.version for b in (good, bad) if isinstance(b, AtVersion) and b.version]
+    if are_versions and order(versions[0]) == order(versions[1]):
+        raise UsageError(
+            f"--good and --bad are both {versions[0]}; expected two different releases"
+        )
+
+    goods = partial(_environments, probes, factor, good, bad)
+    bads = partial(_environments, probes, factor, bad, good)
+    classifier = None
+    for passing in goods():
+        if probes.options.compare_output:
+            probes.expect_output_of(passing)
+            classifier = None
+        classifier = classifier or _follow_first(attempt, bads())
+        if classifier and classifier.side(passing, "good end") is Side.GOOD:
+            break
+        if classifier is None and not probes.options.compare_output:
+            attempt.remarks.append(_why_no_search(probes, passing, next(bads()), None, good))
+            return []
+    else:
+        attempt.remarks.append(
+            _why_no_search(probes, next(goods()), next(bads()), classifier, good)
+        )
+        return []
+
+    failing = classifier.origin
+    if factor and are_versions:
+        timeline = Timeline.resolved_afresh(probes, factor, versions)
+        boundary = Narrower(attempt, classifier, timeline).between(
+            *map(timeline.position, versions)
+        )
+        return explain(attempt, boundary, failing)
+    swaps = Swaps(attempt, classifier, passing, failing)
+    probes.log(f"the ends differ in {counted(len(swaps.moved), 'version')}")
+    return Remedy(attempt, classifier, passing, failing).complete(swaps.convict(factor), factor)
+
+
+def outward(attempt: Attempt, factor: str, bad: Bound) -> list[Boundary]:
+    """From one bad version, to the release that brought the failure and the one that fixed it."""
+    probes = attempt.probes
+    classifier = _follow_first(attempt, _environments(probes, factor, bad, bad))
+    if classifier is None:
+        first = next(_environments(probes, factor, bad, bad))
+        attempt.remarks.append(_does_not_fail(probes, first))
+        return []
+    failing = classifier.origin
+    pins = probes.pins(failing)
+    if factor not in pins:
+        raise UsageError(f"--bad: it does not install {factor}")
+    version = pins[factor]
+
+    def with_the_rest_held(version: str) -> Probe:
+        spec = probes.space.exactly(pins | {factor: version}, Day.TODAY)
+        return probes.open(spec, f"{factor} {version}")
+
+    if isinstance(bad, AtVersion):
+        timeline = Timeline.resolved_afresh(probes, factor, [version])
+    else:
+        timeline = Timeline(probes, factor, with_the_rest_held, {version: failing})
+    narrower, found = Narrower(attempt, classifier, timeline), []
+    oldest, newest = timeline.versions[0], timeline.versions[-1]
+    for newer in (False, True):
+        if boundary := narrower.outward(timeline.position(version), newer=newer):
+            found += explain(attempt, boundary, failing)
+        elif not newer:
+            attempt.remarks.append(
+                f"No release of {factor} before {version} was found to pass, back to {oldest}: it "
+                "may never have worked, or the cause is another package."
+            )
+        elif version == newest:
+            attempt.remarks.append(
+                f"No fix was found in {factor}: {version} is the newest release."
+            )
+        else:
+            attempt.remarks.append(
+                f"No fix was found in {factor}: no release that was tried passes, up to {newest}."
+            )
+    return found
+
+
+def _follow_first(attempt: Attempt, candidates: Iterable[Probe]) -> Classifier | None:
+    for n, probe in enumerate(candidates):
+        is_worth_following = n == 0 or sample(attempt.probes, probe, "same day") in FAILURES
+        if is_worth_following and (classifier := follow(attempt.probes, probe)):
+            attempt.followed.append(classifier)
+            return classifier
+    return None
+
+
+def _environments(
+    probes: Probes, factor: str | None, bound: Bound, other: Bound
+) -> Iterator[Probe]:
+    """What a bound may stand for, the likeliest first. Only a date has several meanings."""
+    space = probes.space
+    match bound:
+        case AtVersion(version):
+            assert factor and version
+            yield probes.at(space.following({factor: version}))
+        case OnDay(day):
+            names = [factor] if factor else []
+            if isinstance(other, Pinned) and not (names or space.requirements):
+                names = list(packages(other.pins))
+            yield from environments_on(probes, day, names)
+        case Pinned():
+            yield _open_pinned(probes, factor, bound)
+
+
+def _open_pinned(probes: Probes, factor: str | None, bound: Pinned) -> Probe:
+    space = probes.space
+    pins = {space.axis_for(name): version for name, version in bound.pins.items()}
+    if space.axes and pins.keys() <= {*space.axes, PYTHON}:
+        return probes.at(space.following(pins))
+    if space.axes and space.axes[0] not in pins:
+        pins = space.following(pins)
+    lead = space.axes[0] if space.axes else factor
+    pins = dict(sorted(pins.items(), key=lambda pin: (pin[0] != lead, pin[0] != PYTHON)))
+    as_of = space.options.as_of
+    if as_of is Day.OF_RELEASE and lead not in packages(pins):
+        as_of = Day.TODAY
+    name = ", ".join(f"{name} {version}" for name, version in list(pins.items())[:2])
+    more = f" and {counted(len(pins) - 2, 'more pin')}" if len(pins) > 2 else ""
+    return probes.open(space.exactly(pins, as_of), name + more)
+
+
+def _why_no_search(
+    probes: Probes, good: Probe, bad: Probe, classifier: Classifier | None, good_bound: Bound
+) -> str:
+    if probes.options.compare_output:
+        probes.expect_output_of(good)
+        probes.run(bad)
+    good_passes = sample(probes, good, "good end") == "pass"
+    if classifier:
+        bad = classifier.origin
+    both = f"{good.name} gives {good.summary}; {bad.name} gives {bad.summary}."
+    if classifier and classifier.side(good, None) is Side.BAD:
+        hints = {
+            AtVersion: "Give only --bad to look further back.",
+            OnDay: "Try an earlier date as --good.",
+            Pinned: "Try older pins as --good.",
+        }
+        return f"Both ends fail: {both} {good.failures[0].hint or hints[type(good_bound)]}"
+    if good_passes and bad.always_passes:
+        same = " They are the same environment." if probes.pins(good) == probes.pins(bad) else ""
+        return f"Both ends pass: {both}{same} {_hint_for_a_pass(probes)}"
+    if good_passes and not classifier:
+        return _does_not_fail(probes, bad)
+    if good.failures and bad.always_passes:
+        return f"The good end does not pass, and the bad end does: {both} Are they swapped?"
+    return f"The good end does not pass: {both}"
+
+
+def _does_not_fail(probes: Probes, bad: Probe) -> str:
+    seen = f"{bad.name} gives {bad.summary}."
+    if bad.always_passes:
+        return f"The bad end does not fail: {seen} {_hint_for_a_pass(probes)}"
+    if not bad.failures:
+        return f"The bad end cannot be judged: {seen}"
+    if probes.options.match_text:
+        return f"The bad end's failure does not match --match-text: {seen}"
+    return f"The bad end fails too seldom to follow: {seen}"
+
+
+def _hint_for_a_pass(probes: Probes) -> str:
+    rare = "" if probes.is_flaky else "If it fails only now and then, add --flaky. "
+    return f"{rare}A bug is often fixed one release later, so give a version that fails as --bad."

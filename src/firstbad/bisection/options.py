@@ -1,0 +1,90 @@
+"""The options of `run` and `bisect`, checked."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from typing import Self, get_args
+
+from firstbad.config import values
+from firstbad.config.matrix import Limits
+from firstbad.config.pinfiles import parse_pins
+from firstbad.envs.planner import AsOf, Day
+from firstbad.errors import UsageError, did_you_mean
+from firstbad.model.revisions import ABSENT
+from firstbad.sources.releases import end_of
+from firstbad.testing.oracles import Match
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    requirements: tuple[str, ...] = ()
+    absent: tuple[str, ...] = ()  # axes given as name==none
+    python: str | None = None
+    limits: Limits = field(default_factory=Limits)
+    as_of: AsOf = Day.OF_RELEASE
+
+    @classmethod
+    def check(
+        cls,
+        requirements: Sequence[str],
+        python: str | None,
+        limits: Mapping[str, object],
+        as_of: str | date | None,
+    ) -> Self:
+        with values.blaming("--with"):
+            texts = [requirements] if isinstance(requirements, str) else requirements
+            nones = [text for text in texts if text.endswith(f"=={ABSENT}")]
+            absent = tuple(parse_pins(",".join(nones), "--with"))
+            checked = tuple(values.requirement(text) for text in texts if text not in nones)
+        with values.blaming("--python"):
+            python = None if python is None else values.python_version(python)
+        with values.blaming("--as-of"):
+            moment = Day.OF_RELEASE if as_of is None else cutoff(parse_day(str(as_of)))
+        given = {name: value for name, value in limits.items() if value is not None}
+        return cls(checked, absent, python, Limits.check(given, "arguments"), moment)
+
+    @property
+    def follows_matrix(self) -> bool:
+        """Whether nothing here makes a result differ from what `matrix` would record."""
+        return self.limits == Limits() and self.as_of is Day.OF_RELEASE and not self.python
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    flaky: bool = False
+    confidence: float = 0.999
+    pre: bool = False
+    match: Match = "signature"
+    match_text: str | None = None
+    compare_output: bool = False
+    tolerance: float = 1e-6
+
+    def __post_init__(self) -> None:
+        if not 0.5 <= self.confidence < 1:
+            raise UsageError("--confidence: expected a probability from 0.5 to below 1, like 0.999")
+        if not self.tolerance >= 0:
+            raise UsageError("--tolerance: expected a number of 0 or more, such as 1e-6")
+        if self.match not in get_args(Match):
+            raise UsageError(f"--match: {did_you_mean(self.match, get_args(Match))}")
+        with values.blaming("--match-text"):
+            values.pattern(self.match_text or "")
+
+    @property
+    def names_one_failure(self) -> bool:
+        """Whether the user has said exactly which failure matters, so that others do not."""
+        return self.match == "exact" or bool(self.match_text)
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def cutoff(day: date) -> AsOf:
+    return Day.TODAY if day >= today() else end_of(day)
+
+
+def parse_day(text: str) -> date:
+    try:
+        return today() if text == "today" else datetime.strptime(text, "%Y-%m-%d").date()
+    except ValueError:
+        raise ValueError(f"expected a date such as 2023-03-01, or today; found {text!r}") from None

@@ -1,0 +1,47 @@
+"""Does the failure show only on some Pythons? Try the failing packages on the nearest others."""
+
+from itertools import islice
+
+from firstbad.bisection.classifier import Classifier
+from firstbad.bisection.probes import Probe
+from firstbad.envs.planner import Day
+from firstbad.envs.pythons import PYTHON_SERIES
+from firstbad.model.revisions import PYTHON, order, series
+from firstbad.search.boundary import Side
+
+REACH = 2  # installed Pythons, in each direction
+LONGEST_RUN = 10  # seconds
+LARGEST_DOWNLOAD = 60_000_000
+PASSES = 3
+
+
+def passing_pythons(classifier: Classifier) -> list[str]:
+    """It is an extra, so it is left out where it would be slow, and nothing is built for it."""
+    probes, failing = classifier.probes, classifier.origin
+    size = sum(probes.resolution(failing).sizes.values())
+    if probes.is_flaky or failing.duration > LONGEST_RUN or size > LARGEST_DOWNLOAD:
+        return []
+
+    def test(python: str) -> Probe:
+        spec = probes.space.exactly(probes.pins(failing) | {PYTHON: python}, Day.TODAY)
+        spec = spec.requesting(may_compile=False, force=probes.resolution(failing).forced)
+        probe = probes.open(spec, f"the bad end on Python {python}", is_check=True)
+        probes.run(probe)
+        probes.repeat(probe, PASSES, until=lambda: not probe.always_passes)
+        probes.show("python", probe)
+        return probe
+
+    def nearest_passing(pythons: list[str]) -> list[str]:
+        """The farthest goes first: if it shows the failure, those nearer are taken to as well."""
+        passing: list[str] = []
+        for python in reversed(list(islice(filter(probes.space.pythons.find, pythons), REACH))):
+            probe = test(python)
+            if classifier.count(probe, Side.BAD):
+                break
+            passing = [python] if probe.always_passes else passing
+        return passing
+
+    here = order(series(failing.spec.target.python))
+    older = [python for python in reversed(PYTHON_SERIES) if order(python) < here]
+    newer = [python for python in PYTHON_SERIES if order(python) > here]
+    return [*nearest_passing(older), *nearest_passing(newer)]

@@ -1,0 +1,121 @@
+"""The environments that a search has opened, and the runs that it has seen in each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from firstbad.bisection.options import SearchOptions
+from firstbad.bisection.space import Space
+from firstbad.envs.request import Resolution
+from firstbad.envs.spec import EnvSpec
+from firstbad.model.revisions import PYTHON, Pins, label
+from firstbad.model.runs import Run, verdict_word
+from firstbad.testing.output import ExpectedOutput
+from firstbad.testing.results import Result, Tester
+from firstbad.text import Log, shorten
+
+MOST_BUILT = 3  # environments kept on disk at once
+REFERENCE_RUNS = 2
+
+
+@dataclass(eq=False)
+class Probe:
+    name: str
+    spec: EnvSpec
+    is_cell: bool = False  # of the matrix
+    is_check: bool = False  # It tests the answer, and is no part of finding it.
+    result: Result | None = None
+    runs: list[Run] = field(default_factory=list)
+
+    @property
+    def failures(self) -> list[Run]:
+        return [run for run in self.runs if run.failed]
+
+    @property
+    def always_passes(self) -> bool:
+        return all(run.passed for run in self.runs)
+
+    @property
+    def duration(self) -> float:
+        """Of the quickest run, since the first may also have compiled bytecode."""
+        return min(run.duration for run in self.runs)
+
+    @property
+    def summary(self) -> str:
+        alike = self.failures or self.runs
+        word = verdict_word(alike[0].verdict)
+        if len(self.runs) > 1:
+            word += f" {len(alike)}/{len(self.runs)}"
+        detail = alike[0].signature if alike[0].failed else alike[0].reason
+        return f"{word} ({detail})" if detail else word
+
+
+class Probes:
+    """All that a search has learned. It outlasts a restart."""
+
+    def __init__(
+        self,
+        space: Space,
+        tester: Tester,
+        options: SearchOptions,
+        log: Log,
+        on_cell: Callable[[Result], object] = lambda _: None,
+    ) -> None:
+        self.space, self.options, self.log = space, options, log
+        self._tester, self._on_cell = tester, on_cell
+        self.is_flaky = options.flaky or space.case.settings.flaky
+        self.trusts_forced = True  # until a mixture is seen to fail merely for being one
+        self.opened: dict[str, Probe] = {}
+        self._built: list[Probe] = []
+        self._expected: ExpectedOutput | None = None
+
+    def open(self, spec: EnvSpec, name: str, *, is_check: bool = False) -> Probe:
+        return self.opened.setdefault(spec.key, Probe(name, spec, is_check=is_check))
+
+    def at(self, pins: Pins) -> Probe:
+        """These pins, with everything else resolved afresh."""
+        is_cell = list(pins) == self.space.factors
+        named = ", ".join(f"{factor} {version}" for factor, version in pins.items())
+        probe = self.open(self.space.at(pins), label(pins) if is_cell and len(pins) > 1 else named)
+        probe.is_cell |= is_cell
+        return probe
+
+    def resolution(self, probe: Probe) -> Resolution:
+        return self._tester.resolve(probe.spec)
+
+    def pins(self, probe: Probe) -> Pins:
+        """Python and all that is installed, under the axes' names."""
+        axes = {real: axis for axis, real in probe.spec.setup.installed_as.items()}
+        installed = {axes.get(name, name): v for name, v in self.resolution(probe).pins.items()}
+        return installed | {PYTHON: probe.spec.target.python}
+
+    def run(self, probe: Probe, at_least: int = 1) -> None:
+        self._built = [*(other for other in self._built if other is not probe), probe]
+        if len(self._built) > MOST_BUILT:
+            self._tester.release(self._built.pop(0).spec)
+        probe.result = self._tester.test(probe.spec, self.space.case_for(probe.spec), at_least)
+        probe.runs = probe.result.runs
+        if self._expected:
+            probe.runs = [self._expected.check(run, self._versions(probe)) for run in probe.runs]
+        if probe.is_cell:
+            self._on_cell(probe.result)
+
+    def repeat(self, probe: Probe, most_runs: int, *, until: Callable[[], object]) -> None:
+        while len(probe.runs) < most_runs and probe.runs[-1].is_judged and not until():
+            self.run(probe, len(probe.runs) + 1)
+            if len(probe.runs) % 25 == 0:
+                self.show("repeat", probe, f"up to {most_runs} runs")
+
+    def expect_output_of(self, probe: Probe) -> None:
+        self._expected = None
+        self.run(probe, REFERENCE_RUNS)
+        self._expected = ExpectedOutput(probe.runs, self._versions(probe), self.options.tolerance)
+        if lines := ", ".join(map(str, self._expected.varying_lines)):
+            self.log(f"what varies from run to run is not compared (in output line {lines})")
+
+    def show(self, phase: str, probe: Probe, remark: str = "") -> None:
+        line = f"{phase:>8}  {probe.name}: {shorten(probe.summary, 80)}"
+        self.log(f"{line}  [{remark}]" if remark else line)
+
+    def _versions(self, probe: Probe) -> Pins:
+        assert probe.result
+        return self.pins(probe) | {PYTHON: probe.result.python}

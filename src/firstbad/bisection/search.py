@@ -1,0 +1,92 @@
+"""Choose the kind of search from what the user knows, and see it through."""
+
+from collections.abc import Sequence
+
+from firstbad.bisection import from_bounds, from_matrix
+from firstbad.bisection.answer import Bisection, build_answer
+from firstbad.bisection.attempt import Attempt, Boundary
+from firstbad.bisection.bounds import AtVersion, Bound, OnDay
+from firstbad.bisection.classifier import Contradiction
+from firstbad.bisection.options import today
+from firstbad.bisection.other_pythons import passing_pythons
+from firstbad.bisection.probes import Probes
+from firstbad.bisection.space import Space
+from firstbad.config import values
+from firstbad.envs.pythons import PYTHON_SERIES
+from firstbad.errors import UsageError, did_you_mean
+from firstbad.model.requirements import name_of
+from firstbad.model.revisions import PYTHON
+from firstbad.results.cells import Cell
+
+MOST_ATTEMPTS = 20
+
+
+def search(
+    probes: Probes,
+    package: str | None,
+    good: Bound | None,
+    bad: Bound | None,
+    recorded: Sequence[Cell] = (),
+) -> Bisection:
+    """`recorded` are earlier results, which can hint at where to look."""
+    factor = _factor(probes.space, package, good, bad)
+
+    def find(attempt: Attempt) -> list[Boundary]:
+        if good is None and bad is None and factor in probes.space.factors:
+            return from_matrix.within_matrix(attempt, factor, recorded, any_factor=not package)
+        by_version = good is None or isinstance(good, AtVersion)
+        bad_end = bad or (AtVersion(None) if by_version else OnDay(today()))
+        bad_end = _checked(probes.space, factor, bad_end, "--bad")
+        if good is None:
+            assert factor
+            return from_bounds.outward(attempt, factor, bad_end)
+        good_end = _checked(probes.space, factor, good, "--good")
+        return from_bounds.between_bounds(attempt, factor, good_end, bad_end)
+
+    for _ in range(MOST_ATTEMPTS):
+        attempt = Attempt(probes)
+        try:
+            found = find(attempt)
+        except Contradiction:
+            continue
+        blamed = {factor, *(name for each in found for name in (each.factor, *each.together))}
+        tries_pythons = attempt.followed and PYTHON not in blamed
+        pythons = passing_pythons(attempt.followed[-1]) if tries_pythons else []
+        return build_answer(attempt, found, pythons)
+    remark = "The runs keep contradicting each other, so no release is named."
+    return build_answer(Attempt(probes, remarks=[remark]), [], [])
+
+
+def _factor(space: Space, package: str | None, good: Bound | None, bad: Bound | None) -> str | None:
+    """The factor to search along, where the ends need one."""
+    if package:
+        factor = space.axis_for(package)
+        if factor != PYTHON and not space.catalog.releases(factor, pre=True):
+            hint = f"; {did_you_mean(factor, space.axes)}" if space.axes else ""
+            raise UsageError(f"--package: the index has no package named {factor!r}{hint}")
+        return factor
+    if good is not None and not (isinstance(good, AtVersion) or isinstance(bad, AtVersion)):
+        return None
+    candidates = space.axes[:1] or list(set(map(name_of, space.requirements)))
+    if len(candidates) != 1:
+        raise UsageError(
+            "say which package to search with --package NAME, or give both --good and --bad as "
+            "dates or pins"
+        )
+    return candidates[0]
+
+
+def _checked(space: Space, factor: str | None, bound: Bound, option: str) -> Bound:
+    """A version as the index spells it. The newest is the newest that can be installed."""
+    if not isinstance(bound, AtVersion):
+        return bound
+    assert factor
+    if factor == PYTHON:
+        version = bound.version or next(filter(space.pythons.find, reversed(PYTHON_SERIES)))
+        with values.blaming(option):
+            return AtVersion(values.python_version(version))
+    if bound.version:
+        return AtVersion(space.catalog.normalise(factor, bound.version, option))
+    target, releases = space.planner.target(), space.catalog.releases(factor)
+    usable = [r for r in releases if not (r.yanked or r.why_uninstallable(target))]
+    return AtVersion(usable[-1].version if usable else space.catalog.latest(factor, option))

@@ -1,0 +1,205 @@
+"""From a passing and a failing environment to the factor, and the release, that parts them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+
+from firstbad.bisection.attempt import Attempt, Boundary, Sides
+from firstbad.bisection.classifier import Classifier
+from firstbad.bisection.narrow import Narrower
+from firstbad.bisection.options import cutoff
+from firstbad.bisection.probes import Probe
+from firstbad.bisection.timeline import Timeline, known_versions
+from firstbad.envs.planner import AsOf, Day
+from firstbad.model.requirements import name_of
+from firstbad.model.revisions import PYTHON, Pins, Revision, between, order
+from firstbad.search.boundary import Side
+from firstbad.search.subset import minimise
+
+Swap = Mapping[str, Revision]
+
+
+def convict(attempt: Attempt, searched: Boundary) -> Boundary:
+    """Two neighbouring releases often differ in their dependencies too. Find which matters."""
+    swaps = Swaps(attempt, searched.classifier, searched.passing, searched.failing, searched)
+    found = swaps.convict(searched.factor)
+    is_innocent = searched.factor not in {found.factor, *found.together}
+    via = {searched.factor: searched.sides} if is_innocent else found.via
+    return replace(found, via=via, notes=(*searched.notes, *found.notes))
+
+
+class Swaps:
+    """Environments that are the passing one with some factors taken from the failing one."""
+
+    def __init__(
+        self,
+        attempt: Attempt,
+        classifier: Classifier,
+        passing: Probe,
+        failing: Probe,
+        searched: Boundary | None = None,
+    ) -> None:
+        """`searched` is the boundary that the two environments came from, if any."""
+        self._attempt, self._classifier, self._searched = attempt, classifier, searched
+        self._probes, self._space = attempt.probes, attempt.probes.space
+        self._passing, self._failing = passing, failing
+        self._good, self._bad = self._probes.pins(passing), self._probes.pins(failing)
+        dates = [probe.spec.request.as_of for probe in (passing, failing)]
+        known = [moment for moment in dates if isinstance(moment, datetime)]
+        self._as_of: AsOf = max(known) if len(known) == 2 else Day.TODAY
+        self._dropped = self._dropped_dependencies()
+        factors = dict.fromkeys([*self._space.axes, *sorted(self._good | self._bad)])
+        differing = [f for f in factors if order(self._good.get(f)) != order(self._bad.get(f))]
+        self.moved = [factor for factor in differing if factor not in self._dropped]
+
+    def convict(self, suspect: str | None) -> Boundary:
+        def apply(names: frozenset[str], left: int) -> Side:
+            return self._classifier.side(self._open(self._taken(names)), "swap", left)
+
+        culprits = minimise(self.moved, apply, suspect)
+        self._check_mixture(culprits.needed)
+        blamed = self._in_order_of_blame(culprits.convicted or culprits.needed, suspect)
+        if culprits.convicted:
+            found = self._narrow_each(blamed, self._taken(culprits.needed))
+        else:
+            found = self._boundary(blamed[0], self._passing, self._open(self._taken(blamed)))
+            together = {name: self._sides(name) for name in blamed[1:]}
+            found = replace(found, together=together, separable=False)
+        followers = [name for name in culprits.needed if name != blamed[0]]
+        has_company = len(culprits.convicted) < len(culprits.needed)
+        if found.untested and has_company and not self._was_searched(blamed[0]):
+            return self._narrow_with_followers(blamed[0], followers)
+        found.classifier.confirm(found.passing, found.failing)
+        return found
+
+    def _dropped_dependencies(self) -> set[str]:
+        """Packages that are gone from the failing side because nothing there requires them.
+
+        They are no suspects. They come and go with the package that stopped requiring them.
+        """
+        gone = self._good.keys() - self._bad.keys()
+        if not gone:
+            return set()
+        rest = {name: version for name, version in self._good.items() if name not in gone}
+        probe = self._probes.open(self._space.exactly(rest, self._as_of, self._good), "")
+        return gone & self._probes.pins(probe).keys()
+
+    def _check_mixture(self, needed: list[str]) -> None:
+        """Mismatched binaries can crash with the same bare signal as the bug does.
+
+        So where a swap overrides declared pins and fails with no message, try the opposite swap.
+        """
+        swap, resolution = self._open(self._taken(needed)), self._probes.resolution
+        is_forced = resolution(swap).forced and not resolution(self._failing).forced
+        if not is_forced or self._classifier.oracle.example.exception:
+            return
+        opposite = self._open(self._taken(set(self.moved).difference(needed)))
+        if self._classifier.side(opposite, "swap") is Side.BAD:
+            self._probes.log("mixtures that override declared pins fail either way; ignoring them")
+            self._probes.trusts_forced = False
+            self._classifier.review(swap)
+
+    def _narrow_each(self, blamed: list[str], whole: Swap) -> Boundary:
+        """One at a time, with the others held where they fail. The first is left to the last."""
+        sides, taken = {}, dict(whole)
+        for name in reversed(blamed):
+            good, bad = self._sides(name)
+            passing, failing = self._open_at(taken, name, good), self._open_at(taken, name, bad)
+            if self._classifier.side(passing, "swap") is not Side.GOOD:
+                # Narrowing the others spoiled this swap; use the one that convicted it.
+                found = self._boundary(name, self._open_at(whole, name, good), self._open(whole))
+            elif good and bad and not self._was_searched(name):
+                ends = {good: passing, bad: failing}
+                found = self._narrow(name, ends, partial(self._open_at, taken, name))
+            else:
+                found = self._boundary(name, passing, failing)
+            self._classifier = found.classifier  # It may have learned another wording.
+            self._classifier.confirm(found.passing, found.failing)
+            sides[name] = found.sides
+            taken[name] = found.sides.bad
+        return replace(found, together={name: sides[name] for name in blamed[1:]})
+
+    def _narrow_with_followers(self, leader: str, followers: list[str]) -> Boundary:
+        """Where packages load only in a band, walk along it, with the others following by date."""
+        space = self._space
+
+        def open_version(version: str) -> Probe:
+            release = space.planner.release(leader, version)
+            moment = cutoff(release.day) if release and release.day else Day.TODAY
+            pins: dict[str, Revision] = {**self._kept(self._good), leader: version}
+            for name in followers:
+                pins[name] = self._follower_of(leader, version, name, moment)
+            loose = [name for name in followers if pins[name] is None and name in self._bad]
+            pinned = {name: v for name, v in pins.items() if v is not None}
+            spec = space.exactly(pinned, moment, loose=loose)
+            return self._probes.open(
+                spec, f"{leader} {version}, with {', '.join(followers)} to match"
+            )
+
+        good, bad = self._sides(leader)
+        assert good and bad
+        ends = {good: self._passing, bad: self._open(self._taken([leader, *followers]))}
+        for key in [key for key in self._attempt.skipped if key[0] == leader]:
+            del self._attempt.skipped[key]
+        return convict(self._attempt, self._narrow(leader, ends, open_version))
+
+    def _follower_of(self, leader: str, version: str, name: str, moment: AsOf) -> Revision:
+        """None where the resolver is to choose."""
+        space = self._space
+        if name not in space.axes:
+            return self._bad[PYTHON] if name == PYTHON else None
+        is_paired = any(space.planner.rules.package(each).pairing for each in (name, leader))
+        if is_paired or not isinstance(moment, datetime):
+            return space.following({leader: version})[name]
+        return space.newest_by(name, moment, self._good.get(name) or self._bad[name])
+
+    def _narrow(
+        self, name: str, ends: dict[str, Probe], open_version: Callable[[str], Probe]
+    ) -> Boundary:
+        timeline = Timeline(self._probes, name, open_version, ends)
+        good, bad = map(timeline.position, ends)
+        return Narrower(self._attempt, self._classifier, timeline).between(good, bad)
+
+    def _boundary(self, name: str, passing: Probe, failing: Probe) -> Boundary:
+        found = Boundary(name, passing, failing, self._classifier)
+        if self._searched and self._was_searched(name):
+            searched = self._searched
+            return replace(found, untested=searched.untested, confidence=searched.confidence)
+        good, bad = self._sides(name)
+        if good is None or bad is None:
+            return found
+        versions = known_versions(self._probes, name, (good, bad))
+        return replace(found, untested=between(versions, good, bad))
+
+    def _in_order_of_blame(self, names: list[str], suspect: str | None) -> list[str]:
+        """Choose the factor to name first: the one searched, then one that the user asked for."""
+        asked = {*self._space.axes, *map(name_of, self._space.requirements)}
+        return sorted(names, key=lambda n: (None in self._sides(n), n != suspect, n not in asked))
+
+    def _was_searched(self, name: str) -> bool:
+        return self._searched is not None and self._searched.factor == name
+
+    def _sides(self, name: str) -> Sides:
+        return Sides(self._good.get(name), self._bad.get(name))
+
+    def _taken(self, names: Iterable[str]) -> Swap:
+        return {name: self._bad.get(name) for name in sorted(names, key=self.moved.index)}
+
+    def _kept(self, pins: Pins) -> Pins:
+        return {name: version for name, version in pins.items() if name not in self._dropped}
+
+    def _open_at(self, taken: Swap, name: str, version: Revision) -> Probe:
+        return self._open({**taken, name: version})
+
+    def _open(self, swap: Swap) -> Probe:
+        changed = {name: v for name, v in swap.items() if v != self._good.get(name)}
+        pins = dict(sorted({**self._kept(self._good), **changed}.items()))
+        if not changed:
+            return self._passing
+        if {name: v for name, v in pins.items() if v} == self._bad:
+            return self._failing
+        words = [f"{name} {v}" if v else f"no {name}" for name, v in changed.items()]
+        what = ", ".join(words) if len(words) <= 2 else f"{len(words)} of {len(self.moved)} changes"
+        spec = self._space.exactly(pins, self._as_of, prefer=self._good | self._bad)
+        return self._probes.open(spec, f"the passing environment with {what}")

@@ -1,0 +1,108 @@
+"""What matrix.toml says about one combination on one platform. No index is needed to know it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+
+from packaging.requirements import Requirement
+
+from firstbad.config.case import Case
+from firstbad.config.matrix import Matrix, Package, StandIn
+from firstbad.files import digest
+from firstbad.model.conditions import RunSettings
+from firstbad.model.requirements import name_of
+from firstbad.model.revisions import ABSENT, Pins, meets, packages, satisfies
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What to install for a combination, and how to run cases in it."""
+
+    requirements: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
+    installed_as: dict[str, str] = field(default_factory=dict)
+    stand_in: bool = False
+    settings: RunSettings = field(default_factory=RunSettings)
+    load_check: str = ""
+    share: tuple[str, ...] = ()  # for the load check; each case has its own
+
+    def fingerprint(self, case: Case) -> str:
+        """Stored with each cell. A change to this formula would outdate every stored result."""
+        limits = (case.timeout, case.stall, case.memory, asdict(self.settings), self.load_check)
+        shared = [case.share] if case.share else []
+        return digest(limits, self.requirements, self.without, *shared)[:12]
+
+
+@dataclass(frozen=True)
+class Rules:
+    matrix: Matrix | None
+    platform: str
+
+    @property
+    def axes(self) -> list[str]:
+        return list(self.matrix.axes) if self.matrix else []
+
+    @property
+    def python_varies(self) -> bool:
+        return self.matrix is not None and self.matrix.python_varies
+
+    def package(self, name: str) -> Package:
+        return self.matrix.package(name) if self.matrix else Package()
+
+    def published_as(self, name: str, version: str) -> str:
+        for successor in self.package(name).successors:
+            if any(satisfies(version, condition) for condition in successor.versions):
+                return successor.package
+        return name
+
+    def stand_in(self, name: str) -> StandIn | None:
+        return next((s for s in self.package(name).stand_ins if self.platform in s.platforms), None)
+
+    def installed_name(self, name: str, version: str) -> str:
+        stand_in = self.stand_in(name)
+        return stand_in.package if stand_in else self.published_as(name, version)
+
+    def can_run(self, name: str) -> bool:
+        return self.package(name).runs_on(self.platform) or self.stand_in(name) is not None
+
+    def sized(self, case: Case, setup: Setup, *, long: bool) -> Case:
+        """In a matrix about a GPU, a long case is long only there. Elsewhere it is a control."""
+        is_control = not setup.settings.gpu and any(self.package(axis).gpu for axis in self.axes)
+        return case.sized(long=long and not is_control)
+
+    def setup(self, pins: Pins, requirements: Sequence[str] = ()) -> Setup:
+        names = {name: self.installed_name(name, v) for name, v in packages(pins).items()}
+        stand_ins = [stand_in for name in names if (stand_in := self.stand_in(name))]
+        without = {name for name, version in pins.items() if version == ABSENT}
+        without |= {name for stand_in in stand_ins for name in stand_in.without}
+
+        row = dict.fromkeys(self.axes, ABSENT) | pins
+        wanted: list[str] = []
+        settings, checks = RunSettings(), []
+        if matrix := self.matrix:
+            extras = [extra for extra in matrix.extra if meets(row, extra.when)]
+            present = [matrix.package(axis) for axis in matrix.axes if axis in names]
+            wanted = [*matrix.with_, *(text for e in extras for text in e.requirements(row))]
+            variables = matrix.env | {k: v for extra in extras for k, v in extra.env.items()}
+            uses_gpu = any(package.gpu for package in present)
+            settings = RunSettings(variables, matrix.unset, matrix.noise, uses_gpu)
+            checks = [matrix.load_check, *(package.load_check for package in present)]
+        return Setup(
+            requirements=_pinned_first(pins, names, [*wanted, *requirements]),
+            without=tuple(sorted(without - set(names.values()))),
+            installed_as={name: real for name, real in names.items() if name != real},
+            stand_in=bool(stand_ins),
+            settings=settings,
+            load_check="\n".join(filter(None, checks)),
+            share=tuple(self.matrix.share) if self.matrix else (),
+        )
+
+
+def _pinned_first(pins: Pins, names: dict[str, str], others: list[str]) -> tuple[str, ...]:
+    """A pin replaces any other requirement on its package, and inherits the extras."""
+    pinned = []
+    for name, real in names.items():
+        same = [Requirement(text) for text in others if name_of(text) in (name, real)]
+        extras = ",".join(sorted({extra for other in same for extra in other.extras}))
+        pinned.append(f"{real}[{extras}]=={pins[name]}" if extras else f"{real}=={pins[name]}")
+    rest = [text for text in others if name_of(text) not in {*pins, *names.values()}]
+    return tuple(dict.fromkeys([*pinned, *rest]))

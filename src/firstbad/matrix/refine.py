@@ -1,0 +1,65 @@
+"""After the declared cells: what to run to make each change more exact and more certain."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from firstbad.model.revisions import Pins, label, pins_order
+from firstbad.results.cells import Cell
+from firstbad.results.steps import Step, comparable, find_steps
+from firstbad.search.flaky import Tally, affordable_repeats, passes_needed
+
+REPEAT_SECONDS = 15  # for each side of a change
+MOST_RUNS_BESIDE_A_FLAKY_CELL = 40
+
+
+class Need(NamedTuple):
+    pins: Pins
+    case: str
+    runs: int | None = None
+
+
+def refine(
+    evidence: Callable[[], Sequence[Cell]],
+    may_mix: Callable[[Pins, str], bool],
+    measure: Callable[[list[Need]], object],
+) -> None:
+    """`may_mix` says whether a case may be, and has not yet been, judged in a combination."""
+    tried: set[tuple[str, str, int | None]] = set()
+
+    def untried(needs: list[Need]) -> list[Need]:
+        by_key = {(label(need.pins), need.case, need.runs): need for need in needs}
+        new = [need for key, need in by_key.items() if key not in tried]
+        tried.update(by_key)
+        return sorted(new, key=lambda need: pins_order(need.pins))
+
+    while True:
+        steps = [step for group in comparable(evidence()) for step in find_steps(group)]
+        mixtures = [n for step in steps for n in _mixtures(step) if may_mix(n.pins, n.case)]
+        # Mixtures can move a change to other cells, so it is confirmed only after them.
+        needs = untried(mixtures) or untried([n for step in steps for n in _confirmations(step)])
+        if not needs:
+            return
+        measure(needs)
+
+
+def _mixtures(step: Step) -> Iterator[Need]:
+    """Where several factors moved at once: every way to move only some of them."""
+    for versions in itertools.product(*step.moved.values()):
+        pins = step.before.factors | dict(zip(step.moved, versions, strict=True))
+        if pins not in (step.before.factors, step.after.factors):
+            yield Need(pins, step.after.case)
+
+
+def _confirmations(step: Step) -> Iterator[Need]:
+    """One run of each side may be luck. Beside an intermittent failure, so may a few passes."""
+    failing = step.failing
+    for cell in (step.before, step.after):
+        runs = 1 + affordable_repeats(cell.duration, REPEAT_SECONDS)
+        if cell.is_intermittent:
+            continue
+        if cell.verdict == "pass" and failing.is_intermittent:
+            seen = Tally(failing.runs - failing.failures, failing.failures)
+            runs = min(MOST_RUNS_BESIDE_A_FLAKY_CELL, passes_needed(seen, 0.001))
+        if cell.runs < runs:
+            yield Need(cell.factors, cell.case, runs)

@@ -1,0 +1,55 @@
+"""Lend each run an environment that no other run is using, or has written to."""
+
+import contextlib
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from firstbad.envs.environment import Environment
+from firstbad.envs.request import Resolution
+from firstbad.envs.spec import EnvSpec
+from firstbad.testing.context import Context
+
+
+class EnvironmentPool:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._idle: dict[str, list[Environment]] = defaultdict(list)
+        self._lock = threading.Lock()
+        self._large_install = threading.Lock()  # One at a time, so that the disk checks hold.
+
+    @contextlib.contextmanager
+    def lend(self, spec: EnvSpec, resolution: Resolution) -> Iterator[Environment]:
+        """Raises Refusal if the pins cannot be installed."""
+        with self._lock:
+            idle = self._idle[spec.key].pop() if self._idle[spec.key] else None
+        environment = idle or self.build(spec, resolution, self._context.cache.new_folder())
+        try:
+            yield environment
+        finally:
+            if environment.is_pristine:
+                with self._lock:
+                    self._idle[spec.key].append(environment)
+            else:
+                environment.delete()
+
+    def build(self, spec: EnvSpec, resolution: Resolution, folder: Path) -> Environment:
+        context = self._context
+        python = context.pythons.require(spec.target.python)
+        environment = Environment(folder, python, resolution, context.cache, context.uv)
+        if resolution.from_source:
+            context.log(f"installing {', '.join(resolution.from_source)} from source")
+        try:
+            with self._large_install if resolution.is_large else contextlib.nullcontext():
+                environment.install()
+        except Exception:
+            environment.delete()
+            raise
+        return environment
+
+    def release(self, spec: EnvSpec) -> None:
+        with self._lock:
+            environments = self._idle.pop(spec.key, [])
+        for environment in environments:
+            environment.delete()

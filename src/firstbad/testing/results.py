@@ -1,0 +1,83 @@
+"""What a tester is asked, and what it answers."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Protocol
+
+from firstbad.config.case import Case
+from firstbad.envs.request import Resolution
+from firstbad.envs.spec import EnvSpec
+from firstbad.model.machine import Machine
+from firstbad.model.runs import Run
+from firstbad.results.cells import Record
+
+FLAKY_RUNS = 5
+
+
+@dataclass(frozen=True)
+class Result:
+    """All the runs of one case in one environment."""
+
+    spec: EnvSpec
+    case: Case
+    resolution: Resolution
+    python: str
+    machine: Machine
+    runs: list[Run]  # If the case could not be run, a single entry says why.
+    shell: str = ""
+    new_runs: int = 0  # made by this command
+    is_reused: bool = False  # This command did no work for it.
+
+    @property
+    def notes(self) -> list[str]:
+        forced = ["pins that the packages declare were overridden"]
+        return [*self.resolution.notes, *(forced if self.resolution.forced else [])]
+
+    def record(self) -> Record:
+        """One failure among passes makes a failing cell. The commonest failure speaks for it."""
+        failures = [run for run in self.runs if run.failed]
+        shown = commonest(failures) if failures else self.runs[0]
+        spec, as_of = self.spec, self.spec.request.as_of
+        return Record(
+            **shown.model_dump(include=set(Record.model_fields)),
+            case=self.case.name,
+            pins=spec.pins,
+            platform=self.machine.platform,
+            evidence="static" if spec.skip else "measured",
+            cached=self.is_reused,
+            runs=sum(run.is_judged for run in self.runs),
+            failures=len(failures),
+            installed_as=spec.setup.installed_as,
+            stand_in=spec.setup.stand_in,
+            short=self.case.short,
+            revision=self.case.revision,
+            conditions=spec.setup.fingerprint(self.case),
+            shell=self.shell,
+            python=self.python,
+            python_is_axis=spec.python_is_axis,
+            machine=self.machine,
+            installed=self.resolution.pins,
+            as_of=(as_of - timedelta(seconds=1)).date().isoformat() if as_of else None,
+            notes=self.notes,
+        )
+
+
+class Tester(Protocol):
+    def resolve(self, spec: EnvSpec) -> Resolution: ...
+
+    def test(self, spec: EnvSpec, case: Case, runs: int = 1) -> Result:
+        """Run the case until it has at least this many runs, counting the cached ones."""
+
+    def release(self, spec: EnvSpec) -> None:
+        """Free the disk that its environments take. They are built again if they are needed."""
+
+
+def usual_runs(case: Case) -> int:
+    return FLAKY_RUNS if case.settings.flaky else 1
+
+
+def commonest(failures: Sequence[Run]) -> Run:
+    counts = Counter(run.signature for run in failures)
+    return max(failures, key=lambda run: counts[run.signature])

@@ -1,0 +1,228 @@
+"""The real tester. It resolves, builds and runs only what its caches cannot answer."""
+
+import contextlib
+import threading
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from firstbad.config.case import Case
+from firstbad.envs.messages import Refusal
+from firstbad.envs.request import Resolution
+from firstbad.envs.resolve import Resolver, has_expired, no_install
+from firstbad.envs.spec import EnvSpec
+from firstbad.envs.uv import build_timeout
+from firstbad.files import digest
+from firstbad.model.conditions import Conditions
+from firstbad.model.revisions import order, satisfies
+from firstbad.model.runs import Run
+from firstbad.runner import shell
+from firstbad.testing.context import Context
+from firstbad.testing.environments import EnvironmentPool
+from firstbad.testing.results import Result
+from firstbad.testing.run_cache import RunCache
+from firstbad.workloads.execute import execute
+
+
+class NotCached(Exception):
+    """The answer would take work."""
+
+
+class UvTester:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        root, reuse = context.cache.root, not context.rerun
+        self._resolver = Resolver(
+            context.index,
+            context.uv,
+            context.pythons,
+            self._scrub,
+            root / "resolutions",
+            reuse=reuse,
+        )
+        self._runs = RunCache(root / "verdicts", reuse=reuse)
+        self._environments = EnvironmentPool(context)
+        self._resolutions: dict[str, Resolution] = {}
+        self._loads: dict[str, Run] = {}  # whether each environment installs and loads
+        self._worked_on: set[str] = set()
+        self._locks: dict[str, threading.RLock] = {}
+        self._shells: dict[tuple[str, ...], str] = {}
+
+    def resolve(self, spec: EnvSpec, *, may_work: bool = True) -> Resolution:
+        if spec.skip:
+            return Resolution()
+        with self._lock_for(spec):
+            known = self._resolutions.get(spec.key)
+            known = known or self._resolver.remembered(spec.request, spec.target)
+            if known is None:
+                self._start_work(spec, may_work)
+                known = self._resolver.resolve(spec.request, spec.target)
+            self._resolutions[spec.key] = known
+            return known
+
+    def test(self, spec: EnvSpec, case: Case, runs: int = 1, *, may_work: bool = True) -> Result:
+        result = self._test(spec, case, 1, may_work)
+        if _lacks_setuptools(result):
+            supplied = _with_setuptools(spec)
+            if not self.resolve(supplied, may_work=may_work).failure:
+                return _as_supplied(self._test(supplied, case, runs, may_work), result)
+        return result if len(result.runs) >= runs else self._test(spec, case, runs, may_work)
+
+    def recall(self, spec: EnvSpec, case: Case, runs: int = 1) -> Result | None:
+        """The result, if there is one without resolving, building or running anything."""
+        with contextlib.suppress(NotCached):
+            return self.test(spec, case, runs, may_work=False)
+        return None
+
+    def release(self, spec: EnvSpec) -> None:
+        self._environments.release(spec)
+        self._environments.release(_with_setuptools(spec))
+
+    def install(self, spec: EnvSpec, folder: Path) -> bool:
+        """Make an environment for the user to keep, even one that does not load."""
+        resolution = self.resolve(spec)
+        with contextlib.suppress(Refusal):
+            if not (spec.skip or resolution.failure):
+                self._environments.build(spec, resolution, folder)
+                return True
+        return False
+
+    def _test(self, spec: EnvSpec, case: Case, at_least: int, may_work: bool) -> Result:
+        resolution, machine = self.resolve(spec, may_work=may_work), self._context.machine
+        if spec.skip:
+            verdict, reason = spec.skip
+            skipped = Run(verdict=verdict, reason=reason)
+            return Result(spec, case, resolution, spec.target.python, machine, [skipped])
+
+        python = self._context.pythons.require(spec.target.python).version
+        key = self._key(spec, case)
+        runs = self._runs.recall(key)
+        problem = resolution.failure
+        if not (problem or satisfies(python, case.requires_python)):
+            problem = Run(
+                verdict="not-run", reason=f"the case requires Python {case.requires_python}"
+            )
+        while not problem and len(runs) < at_least and all(run.is_judged for run in runs):
+            problem = self._why_unusable(spec, may_work)
+            if not problem:
+                self._start_work(spec, may_work)
+                run = self._run(spec, case)
+                if run.verdict == "no-install":
+                    problem = self._note_load(spec, run)
+                else:
+                    self._runs.add(key, run)
+                    runs.append(run)
+        new_runs = self._runs.added[key]
+        is_reused = spec.key not in self._worked_on if problem else not new_runs
+        runs = [problem] if problem else runs
+        inherited = self._shell(spec)
+        return Result(spec, case, resolution, python, machine, runs, inherited, new_runs, is_reused)
+
+    def _why_unusable(self, spec: EnvSpec, may_work: bool) -> Run | None:
+        """No case runs in an environment until it has passed the load check."""
+        with self._lock_for(spec):
+            load = self._loads.get(spec.key) or self._recall_load(spec)
+            if load is None and spec.setup.load_check:
+                self._start_work(spec, may_work)
+                load = self._note_load(spec, self._check_load(spec))
+            return None if load is None or load.passed else load
+
+    def _recall_load(self, spec: EnvSpec) -> Run | None:
+        for last in self._runs.recall(self._key(spec, _load_check(spec)))[-1:]:
+            if not has_expired(last):
+                return last
+        return None
+
+    def _check_load(self, spec: EnvSpec) -> Run:
+        run = self._run(spec, _load_check(spec))
+        if run.passed or run.verdict == "no-install":
+            return run
+        reason = f"the load check failed: {run.signature or run.reason}"
+        return run.model_copy(update={"verdict": "no-load", "reason": reason})
+
+    def _note_load(self, spec: EnvSpec, load: Run) -> Run:
+        self._loads[spec.key] = load
+        # A GPU can go away between commands (with no login session, say), so prove it each time.
+        depends_on_gpu = spec.setup.settings.gpu and load.verdict != "no-install"
+        was_stopped = load.ended_by in ("stall", "timeout") or load.was_killed_from_outside
+        if not (depends_on_gpu or was_stopped):
+            self._runs.add(self._key(spec, _load_check(spec)), load)
+        return load
+
+    def _run(self, spec: EnvSpec, case: Case) -> Run:
+        """One run. If the case was killed from outside, a second, with the machine to itself."""
+        context, settings, resolution = self._context, spec.setup.settings, self.resolve(spec)
+        public = " ".join(
+            [*resolution.pins, *resolution.pins.values(), *settings.variables.values()]
+        )
+        try:
+            for width in (context.capacity.width(case.memory), context.capacity.jobs):
+                with (
+                    self._environments.lend(spec, resolution) as environment,
+                    context.capacity.reserve(width, gpu=settings.gpu),
+                    environment.watched(),
+                ):
+                    scrub = context.scrubber.sparing(public)
+                    run = execute(case, environment.python, settings, context.supervisors, scrub)
+                if not run.was_killed_from_outside:
+                    break
+        except Refusal as refusal:
+            return no_install(refusal, self._scrub)
+        return run
+
+    def _key(self, spec: EnvSpec, case: Case) -> str:
+        resolution, machine = self.resolve(spec), self._context.machine
+        python = self._context.pythons.require(spec.target.python).version
+        conditions = Conditions(machine.id, case.name, case.revision, case.short, self._shell(spec))
+        return digest(
+            (resolution.pins, resolution.contents, python),
+            (asdict(conditions), asdict(spec.setup.settings), spec.setup.load_check),
+            (case.timeout, case.stall, case.memory, case.share),
+            build_timeout() if resolution.from_source else None,
+        )
+
+    def _shell(self, spec: EnvSpec) -> str:
+        unset = tuple(spec.setup.settings.unset)
+        if unset not in self._shells:
+            self._shells[unset] = shell.fingerprint(unset)
+        return self._shells[unset]
+
+    def _start_work(self, spec: EnvSpec, may_work: bool) -> None:
+        if not may_work:
+            raise NotCached
+        self._worked_on.add(spec.key)
+
+    def _lock_for(self, spec: EnvSpec) -> threading.RLock:
+        return self._locks.setdefault(spec.key, threading.RLock())
+
+    def _scrub(self, text: str) -> str:
+        return self._context.scrubber(text)
+
+
+def _load_check(spec: EnvSpec) -> Case:
+    return Case("load_check", spec.setup.load_check, share=spec.setup.share)
+
+
+def _lacks_setuptools(result: Result) -> bool:
+    """Until 3.12, `python -m venv` came with setuptools, so old releases use it undeclared."""
+    run = result.runs[0]
+    return (
+        run.exception == "ModuleNotFoundError"
+        and run.message in ("No module named 'pkg_resources'", "No module named 'setuptools'")
+        and "setuptools" not in {*result.resolution.pins, *result.spec.request.without}
+        and order(result.python) < order("3.12")
+    )
+
+
+def _with_setuptools(spec: EnvSpec) -> EnvSpec:
+    requirements = (*spec.request.requirements, "setuptools<70")
+    return spec.requesting(requirements=requirements, undated=("setuptools",))
+
+
+def _as_supplied(result: Result, without: Result) -> Result:
+    notes = [*result.resolution.notes, "setuptools added: it is imported, but not declared"]
+    return replace(
+        result,
+        spec=without.spec,
+        resolution=result.resolution.model_copy(update={"notes": notes}),
+        is_reused=result.is_reused and without.is_reused,
+    )
