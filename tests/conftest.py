@@ -10,6 +10,8 @@ import psutil
 import pytest
 from hypothesis import settings
 
+from firstbad.envs.pythons import Pythons
+from firstbad.runner.machine import this_machine
 from loopback import LoopbackIndex
 
 ROOT = Path(__file__).parents[1]
@@ -81,6 +83,7 @@ def variables_for(tmp_path, index):
         "UV_HTTP_RETRIES": "0",
         "UV_NO_CONFIG": "1",
         "UV_PYTHON_DOWNLOADS": "never",
+        "PYENV_ROOT": os.environ.get("PYENV_ROOT", str(Path.home() / ".pyenv")),
         "NO_PROXY": "127.0.0.1",
     }
 
@@ -95,6 +98,19 @@ def index():
 @pytest.fixture
 def folder(tmp_path, index):
     return Folder(tmp_path / "my project", variables_for(tmp_path, index))
+
+
+@pytest.fixture
+def python_path(tmp_path):
+    """Finds an interpreter. A test that needs a missing one is skipped, except in CI."""
+
+    def find(version):
+        found = Pythons(this_machine().platform, tmp_path / "pythons", uv=None).find(version)
+        if not found and not os.environ.get("CI"):
+            pytest.skip(f"Python {version} is not installed")
+        return found.path
+
+    return find
 
 
 def verdicts(table):

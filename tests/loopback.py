@@ -31,7 +31,7 @@ def wheel_files(name, version, code, requires=(), python=None, tag="py3-none-any
         f"{info}/METADATA": "\n".join(metadata) + "\n",
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
     }
-    record = "".join(f"{path},,{len(text)}\n" for path, text in files.items())
+    record = "".join(f"{path},,{len(text.encode())}\n" for path, text in files.items())
     return files | {f"{info}/RECORD": f"{record}{info}/RECORD,,\n"}
 
 
@@ -41,6 +41,7 @@ class LoopbackIndex:
         self.requests = 0
         self.status = None  # Set to answer every request with this error.
         self.login = None  # Set to "user:password" to require it.
+        self.login_pages = {}  # for a part of a path, how often to answer it with a login page
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
         self.url = f"http://127.0.0.1:{self._server.server_port}/simple"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -82,7 +83,16 @@ class LoopbackIndex:
         self.add_file(name, f"{name}-{version}.tar.gz", buffer.getvalue(), **listing)
 
     def add_file(
-        self, name, filename, content, *, day="2020-01-01", yanked=False, python=None, size=None
+        self,
+        name,
+        filename,
+        content,
+        *,
+        day="2020-01-01",
+        hour=12,
+        yanked=False,
+        python=None,
+        size=None,
     ):
         self.files[filename] = content
         entry = {
@@ -92,11 +102,15 @@ class LoopbackIndex:
             "size": size or len(content),
             "yanked": yanked,
             "requires-python": python,
-        } | ({"upload-time": f"{day}T12:00:00Z"} if day else {})
+        } | ({"upload-time": f"{day}T{hour}:00:00Z"} if day else {})
         self.projects.setdefault(name, []).append(entry)
 
-    def _answer(self, path, authorization):
+    def _answer(self, method, path, authorization):
         self.requests += 1
+        for part, times in self.login_pages.items():
+            if part in path and times > 0:
+                self.login_pages[part] -= method == "GET"
+                return 200, "text/html", b"<html><h1>Sign in</h1><a href='/help'>Help</a></html>"
         if (
             self.login
             and authorization != "Basic " + base64.b64encode(self.login.encode()).decode()
@@ -115,7 +129,8 @@ class LoopbackIndex:
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                status, kind, body = index._answer(self.path, self.headers.get("Authorization"))
+                login = self.headers.get("Authorization")
+                status, kind, body = index._answer(self.command, self.path, login)
                 self.send_response(status)
                 self.send_header("Content-Type", kind)
                 self.send_header("Content-Length", str(len(body)))

@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from conftest import Folder, changes
+from firstbad.model.revisions import order
 
 HISTORIES = sorted((Path(__file__).parent / "histories").iterdir())
+REPORTS = sorted((Path(__file__).parent / "reports").iterdir())
 
 
 @pytest.mark.real
@@ -35,6 +37,25 @@ def test_history(history, tmp_path):
     limits = ["--python", truth["python"], "--timeout", truth["timeout"]]
     answer = folder.json("bisect", history / "repro.py", *known, *limits)
     print(f"{history.name}: {answer['environments']} environments, {answer['runs']} runs")
-    # The index may have later releases than the sweep, and a fix among them.
-    assert [change for change in changes(answer) if change[3] in truth["sweep"]] == expected
+    found = changes(answer)
+    if "top_level" not in truth and not truth["first_fixed"] and found[1:]:
+        # The index may have a fix that is later than the sweep. That one is checked by running it.
+        kind, fixed, before, after = found.pop()
+        assert (kind, fixed) == ("fix", package) and order(before) >= order(bad[-1])
+        for version, status in ((before, 1), (after, 0)):
+            pin = ["--with", f"{package}=={version}", "--rerun"]
+            folder.run("run", history / "repro.py", *pin, *limits, status=status)
+    assert found == expected
+    assert not any(change["untested"] or change["together"] for change in answer["changes"])
+    assert all(change["avoid"] for change in answer["changes"])
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("report", REPORTS, ids=lambda path: path.name)
+def test_public_report(report, tmp_path):
+    """`args` holds only what the reporter knew."""
+    truth = json.loads((report / "report.json").read_text())
+    folder = Folder(report, os.environ | {"FIRSTBAD_CACHE_DIR": str(tmp_path / "cache")})
+    answer = folder.json("bisect", *truth["args"])
+    assert changes(answer) == list(map(tuple, truth["changes"]))
     assert not any(change["untested"] or change["together"] for change in answer["changes"])

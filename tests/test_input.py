@@ -31,6 +31,10 @@ AXES = '[axes]\nlib = ["1.0"]\n'
         (f"{AXES}[packages.lbi]", "packages: 'lbi' is not an axis; did you mean 'lib'?"),
         (f'{AXES}[packages.lib]\nplatforms = ["macos-arm"]', "did you mean 'macos-arm64'?"),
         (f'{AXES}[[exclude]]\nwhen = {{ lib = "=>2" }}', "exclude[0].when.lib[0]: expected"),
+        (f'{AXES}python = ["3.11"]', "put `python = [...]` at the top"),
+        (f'python = ["3.11.7", "3.12"]\n{AXES}', 'expected a series like "3.11"'),
+        (f'python = "paired"\n{AXES}', "packages.python.pairing: required"),
+        (f'share = ["/data"]\n{AXES}', "share[0]: expected a path within your home"),
         (f'{AXES}plug = ["paired"]', "packages.plug.pairing: required"),
         (f'{AXES}plug = ["1"]\n[packages.plug.pairing]\n2.10 = "1"', "also where it is the key"),
     ],
@@ -81,6 +85,8 @@ def test_a_mistake_in_a_case_names_the_file_and_the_key(tmp_path, block, message
         ("matrix --shard 3/2", "--shard: expected K/N"),
         ("matrix -j 0", "expected a whole number"),
         ("run use --timeout nan", "timeout: expected a"),
+        ("run use --python 3.11 --python 3.12", "--python can be given only once"),
+        ("run use --with python==3.12", "choose it with --python"),
         ("run use --as-of yesterday", "--as-of: expected a date"),
         ("run use --with lib==1.5", "did you mean 1.0 or 2.0?"),
         ("bisect use --package lbi", "no package named 'lbi'"),
@@ -161,9 +167,21 @@ app @ file:///a
 """
 
 
+PYLOCK = """
+requires-python = ">=3.11"
+packages = [
+    { name = "Lib", version = "2.0", marker = "python_version >= '3.10'" },
+    { name = "lib", version = "1.0", marker = "python_version < '3.10'" },
+    { name = "my_dep", version = "3.1" },
+    { name = "docs", version = "1.0", marker = "'docs' in dependency_groups" },
+]
+"""
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [
+        ("pylock.toml", PYLOCK.encode()),
         ("uv.lock", UV_LOCK.encode()),
         ("pins.txt", FROZEN.encode()),
         ("pins.txt", FROZEN.encode("utf-16")),

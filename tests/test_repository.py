@@ -1,5 +1,6 @@
 """The repository's own matrix, results and generated files."""
 
+import os
 import re
 import subprocess
 import sys
@@ -11,8 +12,8 @@ import pytest
 from conftest import ROOT, Folder
 from firstbad.config import combinations
 from firstbad.config.project import Project
-from firstbad.report.escape import markdown
 from firstbad.results.findings import load_findings
+from tools.refresh import generated
 
 STAGES = [
     "model",
@@ -49,18 +50,24 @@ def test_the_committed_results_are_valid(folder):
     assert Folder(ROOT, folder.variables).json("validate")["files"] > 0
 
 
-@pytest.mark.parametrize(
-    ("host", "plugin", "missing"),
-    [
-        ("2.10.0", "0.7.0", "__ZN3tsl8internal10LogMessage16VmoduleActivatedEPKci"),
-        ("2.11.0", "0.8.0", "_TF_GetInputPropertiesList"),
-        ("2.18.0", "1.1.0", "__ZN3tsl8internal10LogMessageC1EPKcii"),
-        ("2.20.0", "1.2.0", "@rpath/_pywrap_tensorflow_internal.so"),
-    ],
-)
-def test_the_link_results_agree_with_what_was_seen_on_a_mac(host, plugin, missing):
-    links = load_findings(Project(ROOT), print, compare=False).links
-    assert [link.missing for link in links if [*link.pins.values()] == [host, plugin]] == [missing]
+SEEN_ON_A_MAC = {
+    ("2.10.0", "0.7.0"): "__ZN3tsl8internal10LogMessage16VmoduleActivatedEPKci",
+    ("2.11.0", "0.8.0"): "_TF_GetInputPropertiesList",
+    ("2.18.0", "1.1.0"): "__ZN3tsl8internal10LogMessageC1EPKcii",
+    ("2.20.0", "1.2.0"): "@rpath/_pywrap_tensorflow_internal.so",
+}
+
+
+@pytest.mark.real
+def test_the_link_check_names_what_was_missing_on_a_mac(tmp_path):
+    folder = Folder(tmp_path, os.environ | {"FIRSTBAD_CACHE_DIR": str(tmp_path / "cache")})
+    committed = [link.model_dump() for link in load_findings(Project(ROOT), print).links]
+    for (host, plugin), missing in SEEN_ON_A_MAC.items():
+        # The last table of matrix.toml is its [[link]].
+        folder.write("matrix.toml", (ROOT / "matrix.toml").read_text() + f'hosts = "{host}"')
+        links = folder.json("links")["links"]
+        assert [x["missing"] for x in links if [*x["pins"].values()] == [host, plugin]] == [missing]
+        assert all(link in links for link in committed if host == next(iter(link["pins"].values())))
 
 
 @pytest.mark.parametrize("stage", STAGES)
@@ -70,7 +77,6 @@ def test_imports_point_one_way(stage):
     assert [s for s in STAGES[STAGES.index(stage) + 1 :] if f"from firstbad.{s}" in source] == []
 
 
-def test_the_readme_shows_a_generated_table():
-    readme = (ROOT / "README.md").read_text()
-    table = readme.partition("<!-- table -->")[2].partition("<!-- /table -->")[0]
-    assert all(markdown(name) in table for name in Project(ROOT).case_paths)
+def test_the_readmes_table_and_the_shipped_summary_match_the_results():
+    stale = [path.name for path, text in generated().items() if path.read_text() != text]
+    assert stale == [], "run `nox -s docs`"

@@ -71,14 +71,17 @@ def test_a_wheel_that_holds_another_version_is_not_judged(folder, index):
     assert only_cell(folder)["verdict"] == "no-install"
 
 
-def test_an_undeclared_setuptools_is_supplied_as_venv_did(folder, index):
+@pytest.mark.parametrize(("python", "verdict"), [("3.11", "pass"), ("3.12", "crash")])
+def test_an_undeclared_setuptools_is_supplied_as_venv_did(
+    folder, index, python_path, python, verdict
+):
+    python_path(python)
     index.add("lib", "1.0", "import pkg_resources")
     files = wheel_files("setuptools", "69.0", "") | {"pkg_resources.py": ""}
     index.add_file(
         "setuptools", "setuptools-69.0-py3-none-any.whl", zipped(files), day="2024-01-01"
     )
-    cell = only_cell(folder)
-    assert cell["verdict"] == ("pass" if cell["python"].startswith("3.11") else "crash")
+    assert only_cell(folder, top=f'python = "{python}"')["verdict"] == verdict
 
 
 def test_an_index_without_dates_still_works_by_version(folder, index):

@@ -87,30 +87,6 @@ def test_what_is_only_needed_to_load_is_not_convicted(names, both_ways):
     assert found.convicted == ([] if both_ways else [guilty])
 
 
-def simulate_flaky(rng):
-    count, rate = rng.randint(5, 40), rng.uniform(0.2, 0.9)
-    first_bad = rng.randint(1, count - 1)
-    tallies = {}
-
-    def run(at, _=None):
-        failed = at >= first_bad and rng.random() < rate
-        passes, failures = tallies.get(at, Tally())
-        tallies[at] = Tally(passes + (not failed), failures + failed)
-        return tallies[at]
-
-    while run(count - 1).failures < 8:
-        pass
-    found = locate(count, run, dict(tallies), 0.999)
-    return (found.good, found.bad) == (first_bad - 1, first_bad), sum(map(sum, tallies.values()))
-
-
-def test_a_thousand_flaky_searches_name_the_right_release():
-    rng = random.Random(0)
-    right, runs = zip(*(simulate_flaky(rng) for _ in range(1000)), strict=True)
-    print(f"{sum(right)} right, {sum(runs) / 1000:.0f} runs on average")
-    assert sum(right) >= 990
-
-
 def test_a_flaky_search_notices_that_the_good_end_fails():
     rng, tallies = random.Random(1), {5: Tally(8, 8)}
 

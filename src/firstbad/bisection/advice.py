@@ -19,9 +19,15 @@ MOST_CAUSES = 8
 Changes = Mapping[str, Revision]
 
 
-def explain(attempt: Attempt, searched: Boundary, users: Probe | None = None) -> list[Boundary]:
-    """Every cause behind a boundary on a timeline. `users` is the environment to be mended."""
-    remedy = Remedy(attempt, searched.classifier, searched.passing, users or searched.failing)
+def explain(
+    attempt: Attempt,
+    searched: Boundary,
+    bad_end: Probe | None = None,
+    good_end: Probe | None = None,
+) -> list[Boundary]:
+    """Every cause behind a boundary on a timeline. The bad end is the environment to be mended."""
+    passing = searched.passing if _passes(searched.passing) else good_end or searched.passing
+    remedy = Remedy(attempt, searched.classifier, passing, bad_end or searched.failing)
     return remedy.complete(convict(attempt, searched), searched.factor)
 
 
@@ -98,10 +104,7 @@ class Remedy:
 
     def _works(self, changes: Changes) -> bool:
         probe = self._open(changes)
-        is_good = self._classifier.side(probe, "advice") is Side.GOOD
-        return is_good and any(
-            run.passed for run in probe.runs
-        )  # Wrong output can be on the good side.
+        return self._classifier.side(probe, "advice") is Side.GOOD and _passes(probe)
 
     def _open(self, changes: Changes) -> Probe:
         space, installed = self._probes.space, self._installed
@@ -115,6 +118,11 @@ class Remedy:
             spec = space.exactly(pins, Day.TODAY, installed, loose).requesting(force=False)
         name = f"the failing environment with {_in_words(changes)}"
         return self._probes.open(spec, name, is_check=True)
+
+
+def _passes(probe: Probe) -> bool:
+    """For a probe on the good side, where output that is wrong in other lines counts too."""
+    return any(run.passed for run in probe.runs)
 
 
 def _undo(cause: Boundary) -> dict[str, Revision]:

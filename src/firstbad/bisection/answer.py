@@ -14,6 +14,7 @@ from firstbad.model.runs import verdict_word
 from firstbad.results import facts
 from firstbad.search.boundary import Side
 from firstbad.testing.oracles import exact_key
+from firstbad.testing.output import Mismatch
 from firstbad.testing.results import Result
 
 
@@ -114,6 +115,8 @@ def _describe(found: Boundary) -> Change:
     planner = probes.space.planner
     releases = [r for v in sorted(versions, key=order) if (r := planner.release(found.factor, v))]
     example = next(run for run in found.failing.runs if classifier.oracle.judge(run) is Side.BAD)
+    if isinstance(example, Mismatch):
+        example = example.without_lines_of(found.passing.runs[0])
     verdict = verdict_word(example.verdict)
     is_flaky = probes.is_flaky
     avoid, uninstall, python = _spell_out(probes, found.advice)

@@ -1,6 +1,7 @@
 """Searches that start from what the user says: one end or two."""
 
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from functools import partial
 
 from firstbad.bisection.advice import Remedy, explain
@@ -29,6 +30,9 @@ def between_bounds(attempt: Attempt, factor: str | None, good: Bound, bad: Bound
             f"--good and --bad are both {versions[0]}; expected two different releases"
         )
 
+    if isinstance(good, OnDay) and good == bad:  # It broke during that day.
+        good = OnDay(good.day - timedelta(days=1))
+
     goods = partial(_environments, probes, factor, good, bad)
     bads = partial(_environments, probes, factor, bad, good)
     classifier = None
@@ -54,7 +58,7 @@ def between_bounds(attempt: Attempt, factor: str | None, good: Bound, bad: Bound
         boundary = Narrower(attempt, classifier, timeline).between(
             *map(timeline.position, versions)
         )
-        return explain(attempt, boundary, failing)
+        return explain(attempt, boundary, failing, passing)
     swaps = Swaps(attempt, classifier, passing, failing)
     probes.log(f"the ends differ in {counted(len(swaps.moved), 'version')}")
     return Remedy(attempt, classifier, passing, failing).complete(swaps.convict(factor), factor)

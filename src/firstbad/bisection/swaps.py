@@ -109,7 +109,7 @@ class Swaps:
             if self._classifier.side(passing, "swap") is not Side.GOOD:
                 # Narrowing the others spoiled this swap; use the one that convicted it.
                 found = self._boundary(name, self._open_at(whole, name, good), self._open(whole))
-            elif good and bad and not self._was_searched(name):
+            elif good and bad and (not self._was_searched(name) or self._may_be_masked(name)):
                 ends = {good: passing, bad: failing}
                 found = self._narrow(name, ends, partial(self._open_at, taken, name))
             else:
@@ -179,6 +179,12 @@ class Swaps:
 
     def _was_searched(self, name: str) -> bool:
         return self._searched is not None and self._searched.factor == name
+
+    def _may_be_masked(self, name: str) -> bool:
+        """Releases that hid the boundary may have failed only for the dependencies of their day."""
+        untested = self._searched.untested if self._searched and len(self.moved) > 1 else []
+        skips = [self._attempt.skipped.get((name, version)) for version in untested]
+        return any(skip and skip.failed_otherwise for skip in skips)
 
     def _sides(self, name: str) -> Sides:
         return Sides(self._good.get(name), self._bad.get(name))

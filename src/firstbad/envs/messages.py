@@ -25,7 +25,8 @@ _KINDS: dict["Kind", str] = {
     "build": r"Failed to (?:download and )?build",
     "conflict": r"No solution found",
     "invalid wheel": r"wheel is invalid|invalid package format|Wheel version does not match"
-    r"|[Mm]etadata (?:name|version).* does not match",
+    r"|[Mm]etadata (?:name|version).* does not match"
+    r"|failed to open file `[^`]*\.dist-info/\w+`: No such file",
 }
 _NO_WHEEL = re.compile(
     r"[Ww]heels (?:are required |are available )?for `([\w.-]+)`"

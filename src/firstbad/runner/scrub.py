@@ -73,12 +73,8 @@ class Scrubber:
         words = set(re.findall(r"[\w.+-]+", public)) | set(re.findall(r"\w+", public))
         return replace(self, secrets={k: v for k, v in self.secrets.items() if k not in words})
 
-    def folders_only(self, text: str) -> str:
-        """For text that is compared and never published."""
-        return self._replace(text, self.folders)
-
     def __call__(self, text: str) -> str:
-        text = without_credentials(self._replace(text, {**self.secrets, **self.folders}))
+        text = without_credentials(self._replace_known(text))
         for name, value in self.variables.items():
             if name in text and value not in self.folders:
                 assignment = rf"(\b{re.escape(name)}['\"]?(?:\s*[=:,]\s*| )b?['\"]?)"
@@ -87,7 +83,8 @@ class Scrubber:
             text = re.sub(pattern, word, text)
         return text
 
-    def _replace(self, text: str, words: Mapping[str, str]) -> str:
+    def _replace_known(self, text: str) -> str:
+        words = {**self.secrets, **self.folders}
         # Longest first, since a folder or a secret may hold a shorter one.
         for private in sorted((known for known in words if known in text), key=len, reverse=True):
             pattern = re.escape(private)

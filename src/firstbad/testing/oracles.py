@@ -28,7 +28,7 @@ class SameFailure:
     wordings: tuple[Run, ...] = ()  # the same fault, as other releases word it
 
     def judge(self, run: Run) -> Side:
-        known = [self._key(failure) for failure in (self.example, *self.wordings)]
+        known = map(self._key, (self.example, *self.wordings))
         return _side(run, is_bad=run.failed and self._key(run) in known)
 
     def accepting(self, wording: Run) -> Self:
@@ -72,7 +72,8 @@ class DifferentOutput:
 
     def judge(self, run: Run) -> Side:
         if isinstance(run, Mismatch):
-            return Side.BAD if run.wrong_lines >= self.example.wrong_lines else Side.GOOD
+            has_all = run.wrong_lines.keys() >= self.example.wrong_lines.keys()
+            return Side.BAD if has_all else Side.GOOD
         return _side(run, is_bad=False)
 
 

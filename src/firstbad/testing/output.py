@@ -11,7 +11,6 @@ from packaging.version import InvalidVersion
 from firstbad.model.revisions import Pins, order
 from firstbad.model.runs import Run
 from firstbad.model.signatures import NUMBER
-from firstbad.text import shorten
 
 NEAR_ZERO = 1e-12
 
@@ -24,7 +23,12 @@ _TOKEN = re.compile(rf"-?(?:{_VERSION})|{NUMBER.pattern}|[^\W\d]+|\S")
 class Mismatch(Run):
     """A run that ended well, but printed something else."""
 
-    wrong_lines: frozenset[int]
+    wrong_lines: dict[int, tuple[str, str]]  # by number: what was expected, and what was found
+
+    def without_lines_of(self, other: Run) -> "Mismatch":
+        known = other.wrong_lines if isinstance(other, Mismatch) else {}
+        new = {number: texts for number, texts in self.wrong_lines.items() if number not in known}
+        return _mismatch(self, new) if new else self
 
 
 class ExpectedOutput:
@@ -42,20 +46,9 @@ class ExpectedOutput:
 
     def check(self, run: Run, versions: Pins) -> Run:
         differences = self._differences(run.output, versions) if run.passed else set()
-        wrong = sorted({line for line, _ in differences - self._varying})
-        if not wrong:
-            return run
-        first = wrong[0]
-        expected, found = (
-            "".join(o[first : first + 1]) for o in (self._lines, run.output.splitlines())
-        )
-        facts = {
-            "verdict": "wrong",
-            "signature": f"output differs from the good end's at line {first + 1}",
-            "message": NUMBER.sub(lambda number: f"{float(number[0]):.4g}", found),
-            "reason": f"expected {shorten(expected, 80)!r}, found {shorten(found, 80)!r}",
-        }
-        return Mismatch(**vars(run) | facts, wrong_lines=frozenset(wrong))
+        wrong = {line for line, _ in differences - self._varying}
+        lines = enumerate(zip_longest(self._lines, run.output.splitlines(), fillvalue=""))
+        return _mismatch(run, {n + 1: texts for n, texts in lines if n in wrong}) if wrong else run
 
     def _differences(self, output: str, versions: Pins) -> set[tuple[int, int]]:
         """As the positions of a line, and of a token in it."""
@@ -82,6 +75,18 @@ class ExpectedOutput:
         if not are_numbers or are_whole:
             return False
         return math.isclose(float(one), float(other), rel_tol=self._tolerance, abs_tol=NEAR_ZERO)
+
+
+def _mismatch(run: Run, wrong_lines: dict[int, tuple[str, str]]) -> Mismatch:
+    first, (expected, found) = min(wrong_lines.items())
+    facts = {
+        "verdict": "wrong",
+        "signature": f"output differs from the good end's at line {first}",
+        "message": NUMBER.sub(lambda number: f"{float(number[0]):.4g}", found),
+        "reason": f"expected {expected[:80]!r}, found {found[:80]!r}",
+        "wrong_lines": wrong_lines,
+    }
+    return Mismatch(**vars(run) | facts)
 
 
 def _tokens(line: str) -> list[str]:

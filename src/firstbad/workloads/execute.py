@@ -81,7 +81,7 @@ def _read_ending(
         verdict="crash",
         ended_by=seen.ended_by,
         log=scrub(seen.log),
-        output=scrub.folders_only(seen.output),
+        output=scrub(seen.output),
         stacks=scrub(seen.stacks),
         native_stacks=scrub(seen.native_stacks),
         duration=round(seen.duration, 2),
@@ -101,7 +101,7 @@ def _read_ending(
     elif seen.status == 0:
         run.verdict = "pass"
     elif seen.status == CANNOT_JUDGE:
-        last_line = (scrub(seen.output).strip() or run.log.strip()).rpartition("\n")[2]
+        last_line = (run.output.strip() or run.log.strip()).rpartition("\n")[2]
         run.verdict, run.reason = "not-run", shorten(last_line, 200) or "the case exited with 125"
     elif raised := script.raised(sandbox):
         message = scrub(raised.message)

@@ -1,0 +1,1 @@
+"""Import the API client. No request is made."""

@@ -1,0 +1,5 @@
+"""Declare a parameter specification through the backport."""
+
+import typing_extensions
+
+print(typing_extensions.ParamSpec("Arguments"))
