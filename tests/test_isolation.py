@@ -80,7 +80,12 @@ def test_a_case_reads_the_users_files_but_not_their_settings(folder, home):
 
 def test_deleting_in_the_home_folder_spares_the_users_files(folder, home):
     before = files_in(home)
-    source = "import os, shutil; os.chdir(os.environ['HOME']); shutil.rmtree('data')"
+    source = """
+        import os, shutil
+        os.chdir(os.path.expanduser("~/data"))
+        assert [names for _, _, names in os.walk(".")] == [[], ["table.csv"]]
+        shutil.rmtree("deep")
+    """
     folder.write("script.py", source)
     folder.run("run", "script.py")
     assert files_in(home) == before

@@ -147,12 +147,11 @@ def test_too_little_space_is_noticed_before_the_install(folder, index):
     assert folder.records() == []
 
 
-def test_a_build_that_works_on_a_rerun_is_no_longer_no_install(folder, index, tmp_path):
+def test_a_build_that_works_later_is_no_longer_no_install(folder, index, tmp_path):
     index.add_source("lib", "1.0", build=f"open({str(tmp_path / 'compiler')!r})")
     assert only_cell(folder)["verdict"] == "no-install"
     (tmp_path / "compiler").touch()
-    for options in (["--rerun"], []):
-        assert folder.json("matrix", *options)["cells"][0]["verdict"] == "pass"
+    assert folder.json("matrix")["cells"][0]["verdict"] == "pass"
 
 
 def test_a_gpu_that_was_away_is_tried_again(folder, index, tmp_path):

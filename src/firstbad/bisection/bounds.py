@@ -35,6 +35,7 @@ class OnDay:
 @dataclass(frozen=True)
 class Pinned:
     pins: Pins  # with Python, where the bound says which
+    is_environment: bool = False
 
 
 Bound = AtVersion | OnDay | Pinned
@@ -68,8 +69,9 @@ class BoundReader:
                     "expected a version, a date such as 2023-03-01, pins such as a==1,b==2, a file "
                     f"of pins or an environment; found {text!r}, and there is no such file"
                 )
-            python = python_in(path)
-            return Pinned(self._from_environment(python) if python else self._from_file(path))
+            if python := python_in(path):
+                return Pinned(self._from_environment(python), is_environment=True)
+            return Pinned(self._from_file(path))
 
     def _from_environment(self, python: Path) -> Pins:
         interpreter = self.pythons.adopt(python) if python.exists() else None

@@ -61,8 +61,15 @@ def bisect(
     named = [n for bound in (good, bad) if isinstance(bound, Pinned) for n in packages(bound.pins)]
     named += [package] if package and package != PYTHON else []
     matrix = _matrix_for(project, name, run_options, named)
-    if matrix:  # Only now is it known that the matrix applies, and with it the matrix's Python.
-        good, bad = read_ends(run_options.python or matrix.newest_python)
+    # Files of pins are read again, now that it is known which Python they are to run on.
+    environments = [end for end in (bad, good) if isinstance(end, Pinned) and end.is_environment]
+    pythons = [
+        run_options.python,
+        *map(python_of, environments),
+        matrix.newest_python if matrix else None,
+    ]
+    if default := next(filter(None, pythons), None):
+        good, bad = read_ends(default)
     python = python_of(bad) or python_of(good)
     space = _load_space(project, context, name, run_options, matrix, python)
 

@@ -126,7 +126,8 @@ class Cache:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 removal.wait(patience)
             removal.kill()
-            patience = patience and 0.01
+            if patience is not None:
+                patience = 0.01  # The wait is for all of them, not for each.
         if patience is None:
             shutil.rmtree(folder, ignore_errors=True)
         claim.release()

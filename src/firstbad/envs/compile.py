@@ -115,7 +115,7 @@ class Compiler:
             detours = read_detours(seen.log)
             if not seen.status:
                 return _read_lock(lock, allow, forced=request.force), detours
-        failure = read_failure(seen.log)
+        failure = read_failure(seen.log, seen.duration)
         if isinstance(failure, HarnessError):
             raise failure
         return failure, detours

@@ -12,6 +12,8 @@ from firstbad.text import shorten, without_credentials
 # uv steps over a release that it cannot use in silence. Only its resolver's log tells.
 RESOLVER_LOG = {"RUST_LOG": "uv_resolver=debug"}
 
+QUICK_BUILD = 60  # seconds
+
 _LOG_LINE = re.compile(r"^(?:DEBUG|WARN) .*\n?", re.MULTILINE)
 _NO_NETWORK = re.compile(
     r"Request failed|Failed to fetch|error sending request|HTTP status|network was disabled"
@@ -45,9 +47,11 @@ Kind = Literal["conflict", "invalid wheel", "build", "slow build"]
 class Refusal(Exception):
     """These versions cannot be installed."""
 
-    def __init__(self, kind: Kind, text: str) -> None:
+    def __init__(self, kind: Kind, text: str, seconds: float = 0) -> None:
         super().__init__(text)
         self.kind, self.text = kind, text
+        # The machine may only lack a compiler, so a build that fails quickly is tried every time.
+        self.may_recover = kind == "build" and seconds < QUICK_BUILD
 
     @property
     def summary(self) -> str:
@@ -97,7 +101,7 @@ def read_detours(log: str) -> Detours:
     )
 
 
-def read_failure(log: str) -> Refusal | HarnessError:
+def read_failure(log: str, seconds: float) -> Refusal | HarnessError:
     text = _LOG_LINE.sub("", log)
     text = without_credentials(text[max(0, text.find("error: ")) :].strip())
     if len(text) > 16_000:
@@ -114,7 +118,7 @@ def read_failure(log: str) -> Refusal | HarnessError:
         return _not_a_package(text)
     for kind, pattern in _KINDS.items():
         if re.search(pattern, text):
-            return Refusal(kind, re.sub(r"\b\w+://[^\s`)]+", "<address>", text))
+            return Refusal(kind, re.sub(r"\b\w+://[^\s`)]+", "<address>", text), seconds)
     return HarnessError(
         "uv failed for a reason that says nothing about the versions; if a second try fails too, "
         f"run `firstbad cache --clear`. uv said:\n{text}"

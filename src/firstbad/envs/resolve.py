@@ -14,6 +14,7 @@ from firstbad.envs.request import Request, Resolution
 from firstbad.envs.uv import Uv, build_timeout
 from firstbad.files import digest, seal, unseal, write_atomically
 from firstbad.model.runs import Run
+from firstbad.runner.faults import blame_machine
 from firstbad.sources.index import Index
 from firstbad.sources.releases import Target
 
@@ -48,7 +49,8 @@ class Resolver:
             answer = Resolution(failure=no_install(answer, self._scrub))
         is_dated = request.as_of is not None and request.as_of < datetime.now(UTC)
         is_all_pinned = not answer.failure and answer.pins == request.exact
-        if is_dated or is_all_pinned:
+        may_recover = answer.failure is not None and answer.failure.may_recover
+        if (is_dated or is_all_pinned) and not may_recover:
             write_atomically(self._path(request, target), seal(answer.model_dump_json()))
         return answer
 
@@ -75,7 +77,9 @@ class Resolver:
 
 def no_install(refusal: Refusal, scrub: Callable[[str], str]) -> Run:
     clean = Refusal(refusal.kind, scrub(refusal.text))
-    return Run(verdict="no-install", reason=clean.summary, log=clean.text)
+    run = Run(verdict="no-install", reason=clean.summary, log=clean.text)
+    blame_machine(run, folders=[])
+    return run.model_copy(update={"may_recover": refusal.may_recover})
 
 
 def has_expired(run: Run) -> bool:

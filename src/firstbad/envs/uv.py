@@ -40,7 +40,7 @@ class Uv:
         """uv's output. Raises Refusal for a fact, and HarnessError for anything else."""
         seen = self.observe(*arguments, builds=builds)
         if seen.status:
-            raise read_failure(seen.log)
+            raise read_failure(seen.log, seen.duration)
         return seen.output
 
     def observe(

@@ -29,6 +29,7 @@ class Run(BaseModel):
     signature: str = ""
     reason: str = ""
     hint: str = ""  # what the user could do about it
+    may_recover: bool = False  # Another try could end differently, so it is not to be cached.
     ended_by: str | None = None
     exception: str = ""  # the name of its type
     message: str = ""  # all of the exception's message, where the signature has only the gist

@@ -45,6 +45,12 @@ def applies(report: Report, pins: Pins) -> bool:
     )
 
 
+def _how_it_differs(row: Row) -> Basis:
+    if row.stand_in:
+        return "stand-in"
+    return "virtual GPU" if row.virtual_gpu else "CPU only"
+
+
 class Adviser:
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
@@ -61,7 +67,7 @@ class Adviser:
                     detail = f"{list(link.pins)[1]} needs {link.missing}"
                     result.faults.append(Fault(LOADING, "no-load", detail, "static", "the wheels"))
         for row, basis in self._evidence(pins, on_target):
-            self._weigh(result, row, basis)
+            self._add_evidence(result, row, basis)
         if not (result.measured or result.controlled or result.faults):
             result.faults += self._common_faults(pins)
         for case, reports in self.summary.reports.items():
@@ -132,16 +138,9 @@ class Adviser:
         cpu = pins | dict.fromkeys(self.summary.gpu_axes, ABSENT)
         for row in [*exact, *(self._rows.get(pins_order(cpu), []) if cpu != pins else [])]:
             if row not in real:
-                yield (
-                    row,
-                    "stand-in"
-                    if row.stand_in
-                    else "virtual GPU"
-                    if row.virtual_gpu
-                    else "CPU only",
-                )
+                yield row, _how_it_differs(row)
 
-    def _weigh(self, result: Assessment, row: Row, basis: Basis) -> None:
+    def _add_evidence(self, result: Assessment, row: Row, basis: Basis) -> None:
         if row.unusable:
             result.faults.append(Fault(LOADING, *row.unusable, basis, row.machine))
         for case, failure in row.failed.items():

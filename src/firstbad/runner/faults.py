@@ -36,12 +36,12 @@ def blame_machine(run: Run, folders: Iterable[Path]) -> None:
     if full or NO_SPACE.search(text):
         disk = f"the disk that holds {full[0]}" if full else "a disk"
         raise HarnessError(
-            f"{disk} was full while a case ran, so the case was not judged; free some space, or "
-            f"move TMPDIR and FIRSTBAD_CACHE_DIR. The case gave: {run.signature}"
+            f"{disk} was full during a run, which was therefore not judged; free some space, or "
+            f"move TMPDIR and FIRSTBAD_CACHE_DIR. The run gave: {run.signature or run.reason}"
         )
     for option in tight_limits():
         if re.search(_SYMPTOMS[option], text):
             raise HarnessError(
-                f"a case ran into the limit set by `ulimit {option}`, so it was not judged; raise "
-                f"that limit and run it again. The case gave: {run.signature}"
+                f"a run met the limit set by `ulimit {option}`, so it was not judged; raise "
+                f"that limit and run it again. The run gave: {run.signature or run.reason}"
             )

@@ -161,7 +161,9 @@ class Supervision:
         if not self.job.notes or not (file := Path(self.job.notes, "compiling")).exists():
             return 0.0
         text = file.read_text()
-        spent = sum(map(float, text.split())) + self.job.timeout * text.endswith("\n")
+        spent = sum(map(float, text.split()))
+        if text.endswith("\n"):  # A compile is under way.
+            spent += self.job.timeout
         return min(spent, 300.0)  # A case that compiles without end must still time out.
 
     def _read(self, pipe: int) -> None:

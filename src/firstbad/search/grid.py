@@ -70,7 +70,7 @@ def _examine(
     if odd := next((p for p in inside if p in known and known[p] != known[model]), None):
         axis = next(axis for axis in wide if spans[axis][0] < odd[axis] < spans[axis][-1])
         return axis, odd[axis]
-    checks = (len(inside) >= 4) + len(inside) // CELLS_PER_SPOT_CHECK
+    checks = 1 + len(inside) // CELLS_PER_SPOT_CHECK if len(inside) >= 4 else 0
     if unchecked := set(random.Random(str(spans)).sample(inside, checks)) - known.keys():
         result.wanted |= unchecked
     else:

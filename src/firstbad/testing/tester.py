@@ -134,17 +134,21 @@ class UvTester:
 
     def _check_load(self, spec: EnvSpec) -> Run:
         run = self._run(spec, _load_check(spec))
-        if run.passed or run.verdict == "no-install":
+        if run.verdict == "no-install":
             return run
-        reason = f"the load check failed: {run.signature or run.reason}"
-        return run.model_copy(update={"verdict": "no-load", "reason": reason})
+        # A GPU can go away between commands (with no login session, say), so prove it each time.
+        uses_gpu = spec.setup.settings.gpu
+        run.may_recover = uses_gpu or run.verdict == "hang" or run.was_killed_from_outside
+        if not run.passed:
+            run.verdict, run.reason = (
+                "no-load",
+                f"the load check failed: {run.signature or run.reason}",
+            )
+        return run
 
     def _note_load(self, spec: EnvSpec, load: Run) -> Run:
         self._loads[spec.key] = load
-        # A GPU can go away between commands (with no login session, say), so prove it each time.
-        depends_on_gpu = spec.setup.settings.gpu and load.verdict != "no-install"
-        was_stopped = load.ended_by in ("stall", "timeout") or load.was_killed_from_outside
-        if not (depends_on_gpu or was_stopped):
+        if not load.may_recover:
             self._runs.add(self._key(spec, _load_check(spec)), load)
         return load
 

@@ -40,12 +40,13 @@ def main(arguments: Namespace) -> int:
     reused = words.reused(sum(cell.cached and cell.is_judged for cell in findings.cells), "cell")
     if arguments.json:
         data.write_json(sys.stdout, {"cells": findings.cells, "changes": findings.changes})
+        if reused:
+            log(reused)
     else:
         from firstbad.report.table import as_text
 
-        show(as_text(findings) if findings.cells else "There was nothing to run.")
-    if reused:
-        log(reused)
+        table = as_text(findings) if findings.cells else "There was nothing to run."
+        show(f"{table}\n\n{reused}".strip())
     worse = [cell for cell in findings.cells if cell.passed_on and arguments.fail_on_new]
     for cell in worse:
         was = f"was pass on {label(cell.passed_on or {})}"

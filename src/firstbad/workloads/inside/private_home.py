@@ -9,6 +9,7 @@ import os
 import sys
 from _thread import get_ident
 
+_MOST_MIRRORED = 5000
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # The audit events that can lead to a change, each with the positions of the paths it is given.
 _EVENTS = {
@@ -38,7 +39,9 @@ def protect(private: str, real: str, shared: list[str]) -> None:
             return
         for position in _EVENTS[event]:
             path = arguments[position]
-            if isinstance(path, (str, bytes, os.PathLike)):
+            if not isinstance(path, (str, bytes, os.PathLike)):
+                continue
+            if event != "os.mkdir" or not os.path.exists(path):
                 make_private(os.fsdecode(path))
 
     def make_private(path: str) -> None:
@@ -66,13 +69,23 @@ def protect(private: str, real: str, shared: list[str]) -> None:
 
 
 def _replace_by_copy(link: str, target: str) -> None:
-    """A folder becomes a folder of links, so that only what is written to is ever copied."""
     import shutil
 
     os.unlink(link)
     if os.path.isdir(target):
-        os.mkdir(link)
-        for name in os.listdir(target):
-            os.symlink(os.path.join(target, name), os.path.join(link, name))
+        _mirror(link, target)
     elif os.path.isfile(target):
         shutil.copy2(target, link)
+
+
+def _mirror(link: str, target: str) -> None:
+    """Real folders, since os.walk does not follow links, that hold a link for each file."""
+    folders, entries = [(link, target)], 0
+    for private, real in folders:  # The list grows on the way.
+        os.mkdir(private)
+        for entry in os.scandir(real) if os.access(real, os.R_OK) else ():
+            entries += 1
+            if entry.is_dir(follow_symlinks=False) and entries < _MOST_MIRRORED:
+                folders.append((os.path.join(private, entry.name), entry.path))
+            else:
+                os.symlink(entry.path, os.path.join(private, entry.name))
