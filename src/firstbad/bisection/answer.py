@@ -68,6 +68,8 @@ def build_answer(attempt: Attempt, found: list[Boundary], pythons: list[str]) ->
     for classifier in attempt.followed[-1:]:
         for probe in filter(classifier.is_stray, tried):
             remarks.append(f"{probe.name} was taken to pass, though it gave {probe.summary}.")
+        if hint := classifier.oracle.example.hint:
+            remarks.append(hint)
         passes, failures = classifier.origin_tally
         if probes.is_flaky and failures:
             rate = round(failures / (passes + failures), 2)
@@ -97,9 +99,10 @@ def build_answer(attempt: Attempt, found: list[Boundary], pythons: list[str]) ->
 def _describe(found: Boundary) -> Change:
     classifier, probes = found.classifier, found.classifier.probes
     passing, failing = _result(found.passing), _result(found.failing)
-    is_regression = order(found.sides.good) < order(found.sides.bad)
+    is_removal = found.sides.bad is None
+    is_regression = is_removal or order(found.sides.good) < order(found.sides.bad)
 
-    def oldest_first(sides: Sides) -> tuple[str, str]:
+    def in_order(sides: Sides) -> tuple[str, str]:
         good, bad = sides.good or ABSENT, sides.bad or ABSENT
         return (good, bad) if is_regression else (bad, good)
 
@@ -107,10 +110,7 @@ def _describe(found: Boundary) -> Change:
         ordered = {name: sorted(sides, key=order) for name, sides in spans.items()}
         return {name: (old or ABSENT, new or ABSENT) for name, (old, new) in ordered.items()}
 
-    before, after = oldest_first(found.sides)
-    is_removal = found.sides.bad is None  # Taking a package away is no fix, whatever its order.
-    if is_removal:
-        before, after, is_regression = after, before, True
+    before, after = in_order(found.sides)
     versions = [version for version in (*found.sides, *found.untested) if version]
     planner = probes.space.planner
     releases = [r for v in sorted(versions, key=order) if (r := planner.release(found.factor, v))]
@@ -127,7 +127,7 @@ def _describe(found: Boundary) -> Change:
         before=before,
         after=after,
         untested=found.untested,
-        together={name: oldest_first(sides) for name, sides in found.together.items()},
+        together={name: in_order(sides) for name, sides in found.together.items()},
         via=ascending(found.via),
         verdicts=("pass", verdict) if is_regression else (verdict, "pass"),
         signature=example.signature,

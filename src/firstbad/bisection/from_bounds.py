@@ -9,13 +9,14 @@ from firstbad.bisection.attempt import Attempt, Boundary
 from firstbad.bisection.bounds import AtVersion, Bound, OnDay, Pinned
 from firstbad.bisection.classifier import Classifier, follow, sample
 from firstbad.bisection.days import environments_on
+from firstbad.bisection.diagnosis import why_no_search, why_not_followed
 from firstbad.bisection.narrow import Narrower
 from firstbad.bisection.probes import Probe, Probes
 from firstbad.bisection.swaps import Swaps
 from firstbad.bisection.timeline import Timeline
 from firstbad.envs.planner import Day
 from firstbad.errors import UsageError
-from firstbad.model.revisions import PYTHON, order, packages
+from firstbad.model.revisions import PYTHON, packages
 from firstbad.model.runs import FAILURES
 from firstbad.search.boundary import Side
 from firstbad.text import counted
@@ -23,41 +24,21 @@ from firstbad.text import counted
 
 def between_bounds(attempt: Attempt, factor: str | None, good: Bound, bad: Bound) -> list[Boundary]:
     probes = attempt.probes
-    are_versions = isinstance(good, AtVersion) and isinstance(bad, AtVersion)
-    versions = [b.version for b in (good, bad) if isinstance(b, AtVersion) and b.version]
-    if are_versions and order(versions[0]) == order(versions[1]):
-        raise UsageError(
-            f"--good and --bad are both {versions[0]}; expected two different releases"
-        )
-
+    if isinstance(good, AtVersion) and good == bad:
+        raise UsageError(f"--good and --bad are both {good.version}; expected two releases")
     if isinstance(good, OnDay) and good == bad:  # It broke during that day.
         good = OnDay(good.day - timedelta(days=1))
-
-    goods = partial(_environments, probes, factor, good, bad)
-    bads = partial(_environments, probes, factor, bad, good)
-    classifier = None
-    for passing in goods():
-        if probes.options.compare_output:
-            probes.expect_output_of(passing)
-            classifier = None
-        classifier = classifier or _follow_first(attempt, bads())
-        if classifier and classifier.side(passing, "good end") is Side.GOOD:
-            break
-        if classifier is None and not probes.options.compare_output:
-            attempt.remarks.append(_why_no_search(probes, passing, next(bads()), None, good))
-            return []
-    else:
-        attempt.remarks.append(
-            _why_no_search(probes, next(goods()), next(bads()), classifier, good)
-        )
+    ends = _check_ends(attempt, factor, good, bad)
+    if ends is None:
         return []
-
+    passing, classifier = ends
     failing = classifier.origin
-    if factor and are_versions:
+
+    versions = [end.version for end in (good, bad) if isinstance(end, AtVersion) and end.version]
+    if factor and len(versions) == 2:
         timeline = Timeline.resolved_afresh(probes, factor, versions)
-        boundary = Narrower(attempt, classifier, timeline).between(
-            *map(timeline.position, versions)
-        )
+        good_at, bad_at = map(timeline.position, versions)
+        boundary = Narrower(attempt, classifier, timeline).between(good_at, bad_at)
         return explain(attempt, boundary, failing, passing)
     swaps = Swaps(attempt, classifier, passing, failing)
     probes.log(f"the ends differ in {counted(len(swaps.moved), 'version')}")
@@ -70,7 +51,7 @@ def outward(attempt: Attempt, factor: str, bad: Bound) -> list[Boundary]:
     classifier = _follow_first(attempt, _environments(probes, factor, bad, bad))
     if classifier is None:
         first = next(_environments(probes, factor, bad, bad))
-        attempt.remarks.append(_does_not_fail(probes, first))
+        attempt.remarks.append(why_not_followed(probes, first))
         return []
     failing = classifier.origin
     pins = probes.pins(failing)
@@ -105,6 +86,26 @@ def outward(attempt: Attempt, factor: str, bad: Bound) -> list[Boundary]:
                 f"No fix was found in {factor}: no release that was tried passes, up to {newest}."
             )
     return found
+
+
+def _check_ends(
+    attempt: Attempt, factor: str | None, good: Bound, bad: Bound
+) -> tuple[Probe, Classifier] | None:
+    """A passing environment and the failure to follow. Otherwise a remark says what went wrong."""
+    probes = attempt.probes
+    goods = partial(_environments, probes, factor, good, bad)
+    bads = partial(_environments, probes, factor, bad, good)
+    classifier = None
+    for passing in goods():
+        if probes.options.compare_output:  # What counts as a failure depends on the good end.
+            probes.expect_output_of(passing)
+            classifier = _follow_first(attempt, bads())
+        elif (classifier := classifier or _follow_first(attempt, bads())) is None:
+            break
+        if classifier and classifier.side(passing, "good end") is Side.GOOD:
+            return passing, classifier
+    attempt.remarks.append(why_no_search(probes, next(goods()), next(bads()), classifier, good))
+    return None
 
 
 def _follow_first(attempt: Attempt, candidates: Iterable[Probe]) -> Classifier | None:
@@ -149,46 +150,3 @@ def _open_pinned(probes: Probes, factor: str | None, bound: Pinned) -> Probe:
     name = ", ".join(f"{name} {version}" for name, version in list(pins.items())[:2])
     more = f" and {counted(len(pins) - 2, 'more pin')}" if len(pins) > 2 else ""
     return probes.open(space.exactly(pins, as_of), name + more)
-
-
-def _why_no_search(
-    probes: Probes, good: Probe, bad: Probe, classifier: Classifier | None, good_bound: Bound
-) -> str:
-    if probes.options.compare_output:
-        probes.expect_output_of(good)
-        probes.run(bad)
-    good_passes = sample(probes, good, "good end") == "pass"
-    if classifier:
-        bad = classifier.origin
-    both = f"{good.name} gives {good.summary}; {bad.name} gives {bad.summary}."
-    if classifier and classifier.side(good, None) is Side.BAD:
-        hints = {
-            AtVersion: "Give only --bad to look further back.",
-            OnDay: "Try an earlier date as --good.",
-            Pinned: "Try older pins as --good.",
-        }
-        return f"Both ends fail: {both} {good.failures[0].hint or hints[type(good_bound)]}"
-    if good_passes and bad.always_passes:
-        same = " They are the same environment." if probes.pins(good) == probes.pins(bad) else ""
-        return f"Both ends pass: {both}{same} {_hint_for_a_pass(probes)}"
-    if good_passes and not classifier:
-        return _does_not_fail(probes, bad)
-    if good.failures and bad.always_passes:
-        return f"The good end does not pass, and the bad end does: {both} Are they swapped?"
-    return f"The good end does not pass: {both}"
-
-
-def _does_not_fail(probes: Probes, bad: Probe) -> str:
-    seen = f"{bad.name} gives {bad.summary}."
-    if bad.always_passes:
-        return f"The bad end does not fail: {seen} {_hint_for_a_pass(probes)}"
-    if not bad.failures:
-        return f"The bad end cannot be judged: {seen}"
-    if probes.options.match_text:
-        return f"The bad end's failure does not match --match-text: {seen}"
-    return f"The bad end fails too seldom to follow: {seen}"
-
-
-def _hint_for_a_pass(probes: Probes) -> str:
-    rare = "" if probes.is_flaky else "If it fails only now and then, add --flaky. "
-    return f"{rare}A bug is often fixed one release later, so give a version that fails as --bad."

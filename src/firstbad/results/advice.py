@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from firstbad.config.case import Report
-from firstbad.model.revisions import ABSENT, Pins, order, pins_order, satisfies
+from firstbad.model.revisions import ABSENT, Pins, order, packages, pins_order, satisfies
 from firstbad.model.runs import verdict_word
 from firstbad.results.summary import Candidate, Row, Summary
 
@@ -95,8 +95,7 @@ class Adviser:
             axis: sorted(
                 {order(p[axis]) for p in [mine.pins, *(c.pins for c in self._candidates())]}
             )
-            for axis, version in mine.pins.items()
-            if version != ABSENT
+            for axis in packages(mine.pins)
         }
 
         def cost(other: Assessment) -> tuple[int, bool, int, int, int]:
@@ -116,7 +115,7 @@ class Adviser:
         return found if found and cost(found)[0] < len(mine.failing) else None
 
     def requirements(self, pins: Pins) -> list[str]:
-        return [f"{self.installed_name(pins, a)}=={v}" for a, v in pins.items() if v != ABSENT]
+        return [f"{self.installed_name(pins, a)}=={v}" for a, v in packages(pins).items()]
 
     def installed_name(self, pins: Pins, axis: str) -> str:
         return self.candidate(pins).installed_as.get(axis, axis)
@@ -128,7 +127,7 @@ class Adviser:
         return sorted(self.summary.candidates, key=lambda candidate: pins_order(candidate.pins))
 
     def _has_gpu(self, pins: Pins) -> bool:
-        return any(pins[axis] != ABSENT for axis in self.summary.gpu_axes)
+        return any(axis in packages(pins) for axis in self.summary.gpu_axes)
 
     def _evidence(self, pins: Pins, on_target: bool) -> Iterator[tuple[Row, Basis]]:
         """The real thing first, then whatever resembles it."""
