@@ -102,7 +102,12 @@ def test_a_date_stands_for_the_whole_day(folder, index, releases, good, bad):
 
 
 @pytest.mark.parametrize(
-    "banner", ["print('lib', lib.VERSION, end=': ')", "import time; print(time.time_ns())"]
+    "banner",
+    [
+        "print('lib', lib.VERSION, end=': ')",
+        "import time; print(time.time_ns())",
+        "import time; print(time.strftime('%H:%M:%S'), end=' ')",
+    ],
 )
 def test_output_that_only_says_what_ran_is_not_compared(folder, index, banner):
     index.add_series("lib", 7, lambda n: f"ANSWER = {41 + (n < 5)}")
@@ -124,6 +129,32 @@ def test_a_number_that_only_looks_like_a_version_is_compared():
     expected = ExpectedOutput([Run(verdict="pass", output="v1.0 mean 1.0")], {"lib": "1.0"}, 1e-6)
     assert expected.check(Run(verdict="pass", output="v1.1rc1 mean 1.0"), {"lib": "1.1rc1"}).passed
     assert expected.check(Run(verdict="pass", output="v1.1 mean 1.2"), {"lib": "1.1"}).failed
+
+
+def compared(good, found, **upgrades):
+    old, new = ({name: pair[n] for name, pair in upgrades.items()} for n in (0, 1))
+    expected = ExpectedOutput([Run(verdict="pass", output=good)], old, 1e-6)
+    return expected.check(Run(verdict="pass", output=found), new)
+
+
+def test_an_extra_line_does_not_put_the_rest_out_of_step():
+    assert compared("mean 1\nend", "banner\nmean 1\nend").places == {(1, True)}
+    assert compared("mean 1\nend", "banner\nmean 2\nend").places == {(1, True), (1, False)}
+
+
+def test_what_is_not_compared_is_owned_up_to():
+    old = "3.8.18 (default, Jan  1 2024, 10:00:00) \n[GCC 12.2.0]\nTrue in 0.0s"
+    new = "3.12.1 (main, Feb 22 2025, 11:30:00) [GCC 12.2.0]\nTrue in 0.1s"
+    run = compared(old, new, python=("3.8.18", "3.12.1"))
+    assert run.passed and "expected '3.8.18', found '3.12.1'" in run.hint
+    assert compared("accuracy 0.9", "accuracy 1.0", lib=("0.9.0", "1.0.0")).failed
+
+
+def test_advice_that_pip_would_refuse_says_so(folder, index):
+    index.add("lib", "1.0", FINE, python="<3.8")
+    index.add("lib", "2.0", BUG)
+    (change,) = bisect(folder, "--package", "lib", "--good", 1, "--bad", 2)["changes"]
+    assert "--ignore-requires-python" in change["notes"][0]
 
 
 def test_versions_in_a_message_make_no_difference():

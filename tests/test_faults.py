@@ -105,6 +105,16 @@ def test_a_wheel_that_was_built_with_a_wrong_list_of_files_is_fetched_once_more(
     assert passes(folder)
 
 
+def test_wheels_that_hold_the_same_file_are_not_taken_for_damaged(folder, index):
+    for name in ("lib", "fork"):
+        files = wheel_files(name, "1.0", "") | {"common.py": name}
+        files[f"{name}-1.0.dist-info/RECORD"] += f"common.py,,{len(name)}\n"
+        index.add_file(name, f"{name}-1.0-py3-none-any.whl", zipped(files))
+    folder.write("script.py", "pass")
+    folder.run("run", "script.py", "--with", "lib", "--with", "fork")
+    assert not (folder.cache / "flaws").exists()
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
 def test_a_full_disk_is_not_a_crash(folder, tmp_path):
     (target := tmp_path / "output").symlink_to("/dev/full")

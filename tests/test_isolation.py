@@ -19,6 +19,7 @@ PLACES = {
     "home": "os.path.expanduser('~/.libcache')",
     "a file that the user has": "os.path.expanduser('~/notes.txt')",
     "a folder that the user has": "os.path.expanduser('~/data/deep/state')",
+    "a resolved path": "os.path.realpath(os.path.expanduser('~/data')) + '/state'",
     "the temporary folder": "tempfile.gettempdir() + '/state'",
     "the cache folder": "os.environ.get('XDG_CACHE_HOME', os.environ['HOME']) + '/state'",
 }
@@ -148,10 +149,19 @@ def test_no_variable_is_published_whatever_its_name(folder, index):
     assert [word for word in TELLING if word in text] == []
 
 
+def test_a_secret_that_an_error_has_shortened_is_scrubbed(monkeypatch):
+    secret = "eyJhbGciOiJSUzI1NiJ9." + "".join(f"{n}xQ" for n in range(200))
+    monkeypatch.setenv("LONG", secret)
+    text = f"invalid literal: '{secret[:200]}, and '{secret[:41]}[440 chars]{secret[-20:]}'"
+    scrubbed = "invalid literal: '<LONG>.<LONG>, and '<LONG>.<LONG>[440 chars]<LONG>'"
+    assert Scrubber.for_this_user([])(text) == scrubbed
+
+
 def test_scrubbing_leaves_ordinary_text_alone(monkeypatch):
     monkeypatch.setenv("CONDA_DEFAULT_ENV", "tensorflow")
     monkeypatch.setenv("THREADS", "1")
-    text = "tensorflow/python/ops.py line 1, see https://example.org/@scope"
+    monkeypatch.setenv("PYENV_VERSION", "3.11.7")
+    text = "tensorflow/python/ops.py line 1 on 3.11.7, see https://example.org/@scope"
     assert Scrubber.for_this_user([]).sparing("import tensorflow")(text) == text
 
 

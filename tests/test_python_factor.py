@@ -6,6 +6,7 @@ import pytest
 from uv import find_uv_bin
 
 from conftest import changes
+from loopback import wheel_files, zipped
 
 NEW_PYTHON = "import sys; NEW = sys.version_info >= (3, 12)\n"
 PYTHONS = 'python = ["3.10", "3.11", "3.12"]'
@@ -14,6 +15,11 @@ PYTHONS = 'python = ["3.10", "3.11", "3.12"]'
 @pytest.fixture(autouse=True)
 def pythons(python_path):
     return {version: python_path(version) for version in ("3.10", "3.11", "3.12")}
+
+
+def uv(folder, *arguments):
+    variables = folder.variables | {"UV_CACHE_DIR": str(folder.cache / "uv")}
+    subprocess.run([find_uv_bin(), *arguments], cwd=folder.path, env=variables, check=True)
 
 
 def test_one_table_blames_python_or_the_package(folder, index):
@@ -88,20 +94,16 @@ def test_ends_that_differ_in_python(folder, index, pythons, kind, source, culpri
     index.add_series("lib", 3)
     folder.write("repro.py", source)
 
-    def uv(*arguments):
-        variables = folder.variables | {"UV_CACHE_DIR": str(folder.cache / "uv")}
-        subprocess.run([find_uv_bin(), *arguments], cwd=folder.path, env=variables, check=True)
-
     for name, python, version in (("old", "3.10", "1.0"), ("new", "3.12", "3.0")):
         if kind == "environments":
-            uv("venv", "-p", pythons[python], name)
-            uv("pip", "install", "-p", name, f"lib=={version}")
+            uv(folder, "venv", "-p", pythons[python], name)
+            uv(folder, "pip", "install", "-p", name, f"lib=={version}")
         else:
             project = f'name = "app"\nversion = "0"\ndependencies = ["lib=={version}"]'
             folder.write(
                 f"{name}/pyproject.toml", f'[project]\n{project}\nrequires-python = "=={python}.*"'
             )
-            uv("lock", "--project", name, "-p", pythons[python])
+            uv(folder, "lock", "--project", name, "-p", pythons[python])
     ends = ["old", "new/bin/python"] if kind == "environments" else ["old/uv.lock", "new/uv.lock"]
     answer = folder.json("bisect", "repro.py", "--good", ends[0], "--bad", ends[1])
     assert changes(answer) == [("regression", *culprit)]
@@ -113,3 +115,25 @@ def test_a_failure_on_only_some_pythons_is_said_to_be(folder, index):
     answer = folder.json("bisect", "repro.py", "--package", "lib", "--bad", 3, "--python", "3.12")
     assert changes(answer) == [("regression", "lib", "1.0", "2.0")]
     assert answer["passes_on_python"] == ["3.11"] and "pass on Python 3.11" in answer["remarks"][-1]
+
+
+def test_an_environment_without_setuptools_is_not_given_it(folder, index, pythons):
+    files = wheel_files("setuptools", "69.0", "") | {"pkg_resources.py": ""}
+    index.add_file("setuptools", "setuptools-69.0-py3-none-any.whl", zipped(files))
+    for name in ("old", "new"):
+        uv(folder, "venv", "-p", pythons["3.11"], name)
+    uv(folder, "pip", "install", "-p", "old", "setuptools")
+    folder.write("repro.py", "import pkg_resources")
+    answer = folder.json("bisect", "repro.py", "--good", "old", "--bad", "new")
+    assert changes(answer) == [("regression", "setuptools", "69.0", "none")]
+
+
+def test_check_goes_by_the_users_python(folder, index, pythons):
+    index.add("lib", "1.0")
+    folder.matrix(top=PYTHONS, lib=["1.0"])
+    folder.case("use", NEW_PYTHON + "assert not NEW")
+    folder.run("matrix")
+    for python, status in (("3.11", 0), ("3.12", 1)):
+        uv(folder, "venv", "-p", pythons[python], f"py{python}")
+        uv(folder, "pip", "install", "-p", f"py{python}/bin/python", "lib")
+        folder.run("check", "--python", f"py{python}", status=status)

@@ -70,7 +70,7 @@ class Remedy:
         if classifier is None or classifier.side(self._passing, None) is not Side.GOOD:
             return None
         cause = Swaps(self._attempt, classifier, self._passing, probe).convict(None)
-        note = f"it still fails with {_in_words(changes)}, for this second reason"
+        note = f"it still fails with {_in_words(changes)}, for this other reason"
         return replace(cause, notes=(*cause.notes, note))
 
     def _widened(self, changes: Changes, searched: str | None) -> Changes | None:
@@ -87,7 +87,8 @@ class Remedy:
             # minimise() looks for the few changes that make a run bad; here that is "it works".
             return Side.BAD if self._works(taking(names)) else Side.GOOD
 
-        for group in ([], [name for name in others if name in self._requested], others):
+        likeliest = [name for name in others if name == searched]
+        for group in ([], likeliest, [name for name in others if name in self._requested], others):
             if self._works(taking(group)):
                 return taking(minimise(group, apply, searched).needed)
         return None

@@ -9,7 +9,7 @@ from firstbad.bisection.attempt import Advice, Attempt, Boundary, Sides, Skip
 from firstbad.bisection.probes import Probe, Probes
 from firstbad.bisection.reproduce import command_for
 from firstbad.config.case import Report
-from firstbad.model.revisions import ABSENT, PYTHON, Pins, order
+from firstbad.model.revisions import ABSENT, PYTHON, Pins, order, packages
 from firstbad.model.runs import verdict_word
 from firstbad.results import facts
 from firstbad.search.boundary import Side
@@ -62,7 +62,10 @@ def build_answer(attempt: Attempt, found: list[Boundary], pythons: list[str]) ->
     checked = {_identity(p) for p in tried if p.is_check and p.runs[0].is_judged} - searched
     new_runs = sum(result.new_runs for result in results.values())
     all_runs = sum(run.is_judged for result in results.values() for run in result.runs)
-    changes = {(c.package, c.before, c.after): c for c in map(_describe, found)}
+    blamed = {name for each in found for name in (each.factor, *each.together)}
+    changes = {
+        (c.package, c.before, c.after): c for c in (_describe(each, blamed) for each in found)
+    }
 
     remarks, rate = list(attempt.remarks), None
     for classifier in attempt.followed[-1:]:
@@ -96,7 +99,7 @@ def build_answer(attempt: Attempt, found: list[Boundary], pythons: list[str]) ->
     )
 
 
-def _describe(found: Boundary) -> Change:
+def _describe(found: Boundary, blamed: set[str]) -> Change:
     classifier, probes = found.classifier, found.classifier.probes
     passing, failing = _result(found.passing), _result(found.failing)
     is_removal = found.sides.bad is None
@@ -149,14 +152,15 @@ def _describe(found: Boundary) -> Change:
         failing_runs=classifier.count(found.failing, Side.BAD),
         commands={"passes": command_for(passing, "passes"), "fails": command_for(failing, "fails")},
         confidence=found.confidence or (probes.options.confidence if is_flaky else None),
-        notes=list(dict.fromkeys(filter(None, [example.reason, *_notes(found)]))),
+        notes=list(dict.fromkeys(filter(None, [example.reason, *_notes(found, blamed)]))),
     )
 
 
-def _notes(found: Boundary) -> Iterator[str]:
+def _notes(found: Boundary, blamed: set[str]) -> Iterator[str]:
     yield from found.notes
     probes, example = found.classifier.probes, found.classifier.oracle.example
-    if not found.notes and exact_key(example) not in map(exact_key, found.failing.runs):
+    is_exact = exact_key(example) in map(exact_key, found.failing.runs)
+    if not (is_exact or found.notes):
         yield (
             "it fails in not quite the same way as the bad end, so there may be a later change "
             "too; `--match exact` would find it"
@@ -164,7 +168,6 @@ def _notes(found: Boundary) -> Iterator[str]:
     resolutions = [_result(probe).resolution for probe in (found.passing, found.failing)]
     if any(resolution.forced for resolution in resolutions):
         yield "the swap overrides pins that the packages declare; both sides still ran"
-    blamed = {found.factor, *found.together}
     good, bad = (probes.pins(probe).keys() - blamed for probe in (found.passing, found.failing))
     if bad - good:
         yield f"brought along as dependencies, and not blamed: {', '.join(sorted(bad - good))}"
@@ -172,8 +175,22 @@ def _notes(found: Boundary) -> Iterator[str]:
         yield f"the failing side no longer requires, and so lacks: {', '.join(sorted(good - bad))}"
     if found.advice is None:
         yield "no pins were found that mend the failing environment; use the passing one whole"
+    else:
+        yield from _refused_by_pip(probes, found.advice)
     for resolution in resolutions:
         yield from resolution.notes
+
+
+def _refused_by_pip(probes: Probes, advice: Advice) -> Iterator[str]:
+    """uv ignores a release's upper limit on Python, and pip does not."""
+    python = _result(advice.probe).python
+    for name, version in packages(advice.changes).items():
+        release = probes.space.planner.release(name, version)
+        if release and not release.pythons.contains(python):
+            yield (
+                f"{name} {version} says that it needs Python {release.pythons}. It passed here "
+                "all the same, but pip installs it only with --ignore-requires-python"
+            )
 
 
 def _spell_out(probes: Probes, advice: Advice | None) -> tuple[list[str], list[str], str | None]:

@@ -14,7 +14,8 @@ from firstbad.config import values
 from firstbad.config.pinfiles import parse_pins, read_pins, required_python
 from firstbad.envs.pythons import PYTHON_SERIES, Pythons
 from firstbad.envs.users import installed_pins, python_in
-from firstbad.model.revisions import PYTHON, Pins, order, satisfies, series
+from firstbad.model.revisions import ABSENT, PYTHON, Pins, satisfies, series
+from firstbad.sources.index import Index
 from firstbad.text import Log
 
 Given = str | date | PathLike[str] | Mapping[str, str]
@@ -46,6 +47,7 @@ class BoundReader:
     python: str  # for a bound that does not say
     python_is_fixed: bool  # by --python
     pythons: Pythons
+    index: Index
     log: Log
 
     def read(self, given: Given | None, option: str) -> Bound | None:
@@ -74,14 +76,20 @@ class BoundReader:
             return Pinned(self._from_file(path))
 
     def _from_environment(self, python: Path) -> Pins:
-        interpreter = self.pythons.adopt(python) if python.exists() else None
-        if interpreter is None:
+        if not python.exists():
+            raise ValueError(f"{python.parents[1]} is no environment; for a project, name its lock")
+        if self.pythons.adopt(python) is None:
             raise ValueError(f"expected {python} to be a CPython that runs natively here")
-        # As `pip freeze` does, leave out what `python -m venv` put there.
-        is_old = order(interpreter.version) < order("3.12")
-        seeds = ("pip", "setuptools", "wheel") if is_old else ("pip",)
-        pins = {k: v for k, v in installed_pins(python, self.log).items() if k not in seeds}
-        return pins if self.python_is_fixed else pins | {PYTHON: interpreter.version}
+        pins = installed_pins(python, self.log)
+        pins.pop("pip", None)
+        # A venv's setuptools comes from Python itself, so a private index may not have it. But an
+        # environment that lacks setuptools must not be supplied with it.
+        setuptools = pins.setdefault("setuptools", ABSENT)
+        if setuptools != ABSENT and not self.index.find("setuptools", setuptools):
+            del pins["setuptools"]
+        if self.python_is_fixed:
+            del pins[PYTHON]
+        return pins
 
     def _from_file(self, path: Path) -> Pins:
         required = required_python(path)

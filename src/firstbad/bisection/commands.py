@@ -53,7 +53,7 @@ def bisect(
 
     def read_ends(python: str) -> tuple[Bound | None, Bound | None]:
         is_fixed = run_options.python is not None
-        reader = BoundReader(python, is_fixed, context.pythons, log_once)
+        reader = BoundReader(python, is_fixed, context.pythons, context.index, log_once)
         return by_python_series(reader.read(ends[0], "--good"), reader.read(ends[1], "--bad"))
 
     log_once = cache(context.log)

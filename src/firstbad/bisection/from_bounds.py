@@ -69,6 +69,7 @@ def outward(attempt: Attempt, factor: str, bad: Bound) -> list[Boundary]:
         timeline = Timeline(probes, factor, with_the_rest_held, {version: failing})
     narrower, found = Narrower(attempt, classifier, timeline), []
     oldest, newest = timeline.versions[0], timeline.versions[-1]
+    which = "that is installed here" if factor == PYTHON else "release"
     for newer in (False, True):
         if boundary := narrower.outward(timeline.position(version), newer=newer):
             found += explain(attempt, boundary, failing)
@@ -79,7 +80,7 @@ def outward(attempt: Attempt, factor: str, bad: Bound) -> list[Boundary]:
             )
         elif version == newest:
             attempt.remarks.append(
-                f"No fix was found in {factor}: {version} is the newest release."
+                f"No fix was found in {factor}: {version} is the newest {which}."
             )
         else:
             attempt.remarks.append(
@@ -147,6 +148,6 @@ def _open_pinned(probes: Probes, factor: str | None, bound: Pinned) -> Probe:
     as_of = space.options.as_of
     if as_of is Day.OF_RELEASE and lead not in packages(pins):
         as_of = Day.TODAY
-    name = ", ".join(f"{name} {version}" for name, version in list(pins.items())[:2])
-    more = f" and {counted(len(pins) - 2, 'more pin')}" if len(pins) > 2 else ""
-    return probes.open(space.exactly(pins, as_of), name + more)
+    words = [f"{name} {v}" for name, v in pins.items() if name == PYTHON or name in packages(pins)]
+    more = f" and {counted(len(words) - 2, 'more pin')}" if len(words) > 2 else ""
+    return probes.open(space.exactly(pins, as_of), ", ".join(words[:2]) + more)

@@ -1,5 +1,6 @@
 """The environments that a search has opened, and the runs that it has seen in each."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -9,12 +10,13 @@ from firstbad.envs.request import Resolution
 from firstbad.envs.spec import EnvSpec
 from firstbad.model.revisions import PYTHON, Pins, label
 from firstbad.model.runs import Run, verdict_word
+from firstbad.search.flaky import affordable_repeats
 from firstbad.testing.output import ExpectedOutput
 from firstbad.testing.results import Result, Tester
 from firstbad.text import Log, shorten
 
 MOST_BUILT = 3  # environments kept on disk at once
-REFERENCE_RUNS = 2
+REFERENCE_SECONDS = 5  # for the runs that show which parts of the output vary
 
 
 @dataclass(eq=False)
@@ -107,10 +109,11 @@ class Probes:
 
     def expect_output_of(self, probe: Probe) -> None:
         self._expected = None
-        self.run(probe, REFERENCE_RUNS)
+        self.run(probe)
+        if len(probe.runs) == 1:
+            time.sleep(1)  # so that a clock in the output is seen to move
+        self.run(probe, 1 + affordable_repeats(probe.duration, REFERENCE_SECONDS))
         self._expected = ExpectedOutput(probe.runs, self._versions(probe), self.options.tolerance)
-        if lines := ", ".join(map(str, self._expected.varying_lines)):
-            self.log(f"what varies from run to run is not compared (in output line {lines})")
 
     def show(self, phase: str, probe: Probe, remark: str = "") -> None:
         line = f"{phase:>8}  {probe.name}: {shorten(probe.summary, 80)}"

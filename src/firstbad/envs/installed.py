@@ -4,6 +4,7 @@ import base64
 import csv
 import hashlib
 import os
+from collections import Counter
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -21,19 +22,23 @@ class Installed:
 
 def read_installed(site_packages: Path) -> dict[str, Installed]:
     packages: dict[str, Installed] = {}
+    records = {}
     for folder in site_packages.glob("*.dist-info"):
         distribution = metadata.Distribution.at(folder)
         name = canonicalize_name(folder.stem.rpartition("-")[0])
         # METADATA may be the very file that is damaged.
         version = distribution.version if distribution.read_text("METADATA") else ""
-        package = packages[name] = Installed(version or "")
+        packages[name] = Installed(version or "")
         # Distribution.files would leave out the missing files, which are the ones that matter.
-        record = distribution.read_text("RECORD") or ""
-        rows = [row for row in csv.reader(record.splitlines()) if len(row) == 3]
+        lines = (distribution.read_text("RECORD") or "").splitlines()
+        records[name] = [row for row in csv.reader(lines) if len(row) == 3]
+    owners = Counter(path for rows in records.values() for path, _, _ in rows)
+    for name, rows in records.items():
         if len(rows) <= 1:
-            package.mismatches.append(("RECORD", None))
+            packages[name].mismatches.append(("RECORD", None))
         for path, checksum, size in rows:
-            _check_file(package, site_packages, path, checksum, size)
+            if owners[path] == 1:  # Where two wheels hold the same file, either may have won.
+                _check_file(packages[name], site_packages, path, checksum, size)
     return packages
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from firstbad.config import values
 from firstbad.config.offline_uv import offline_uv
 from firstbad.errors import HarnessError
-from firstbad.model.revisions import Pins
+from firstbad.model.revisions import PYTHON, Pins
 from firstbad.runner.system import tool_output
 from firstbad.text import Log
 
-_PRINT_PATH = "import sys; print(*sys.path[1:], sep='\\n')"
+_DESCRIBE = "import sys; print('%d.%d.%d' % sys.version_info[:3], *sys.path[1:], sep='\\n')"
 
 
 def python_in(path: Path) -> Path | None:
@@ -21,11 +21,12 @@ def python_in(path: Path) -> Path | None:
 
 
 def installed_pins(python: Path, warn: Log) -> Pins:
+    """Python itself, and every package."""
     # uv would list one folder only, and miss what `pip install --user` has added.
-    folders = tool_output(str(python), "-E", "-c", _PRINT_PATH, timeout=30).splitlines()
+    version, *folders = tool_output(str(python), "-E", "-c", _DESCRIBE, timeout=30).split("\n")
     if not folders:
         raise HarnessError(f"{python} is not a Python that runs; give another, or a file of pins")
-    pins: Pins = {}
+    pins = {PYTHON: version}
     for folder in (folder for folder in folders if any(Path(folder).glob("*.dist-info"))):
         with values.blaming(str(python)):
             listing = offline_uv("pip", "list", "--format=json", "-p", python, "--target", folder)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pydantic import Field
 
 from firstbad.config.case import Report
-from firstbad.model.revisions import label
+from firstbad.model.revisions import PYTHON, label, series
 from firstbad.results.cells import CheckedPins, PackageName, PythonVersion, Stored
 from firstbad.results.facts import Link
 from firstbad.results.findings import Findings
@@ -19,6 +19,7 @@ class Row(Stored):
     pins: CheckedPins
     machine: str
     platform: str
+    python: str | None = None  # its series, where Python is an axis
     stand_in: bool = False
     virtual_gpu: bool = False
     passed: list[str] = Field(default_factory=list)
@@ -49,6 +50,11 @@ class Summary(Stored):
     links: list[Link]
     candidates: list[Candidate]
 
+    def on_python(self, python: str) -> "Summary":
+        """Where that Python was measured, what happened on the others is beside the point."""
+        rows = [row for row in self.rows if row.python == series(python)]
+        return self.model_copy(update={"rows": rows}) if rows else self
+
 
 def summarise(findings: Findings) -> Summary:
     matrix = findings.matrix
@@ -67,6 +73,7 @@ def summarise(findings: Findings) -> Summary:
                 pins=first.pins,
                 machine=f"{first.machine.title}, Python {first.python_series}",
                 platform=first.platform,
+                python=first.factors.get(PYTHON),
                 stand_in=first.stand_in,
                 virtual_gpu=first.machine.virtual_gpu,
                 # A pass at a reduced size says little about the fault, except as a control.

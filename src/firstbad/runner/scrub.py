@@ -11,6 +11,7 @@ import platform
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote, unquote
@@ -20,6 +21,7 @@ from firstbad.text import URL_CREDENTIALS, without_credentials
 SHORTEST_SECRET = 6  # A shorter value, such as 1 or true, is hidden only beside its name.
 UNMISTAKABLE = 12  # A value this long is hidden even inside a longer word.
 
+_LONG_WORD = re.compile(rf"[\w+/=-]{{{UNMISTAKABLE},}}")
 _HARMLESS_VARIABLES = re.compile(r"LANG|LC_(?:ALL|CTYPE)|TERM|SHELL")
 # These identify nobody, and are ordinary words in error messages.
 _COMMON_NAMES = {"root", "user", "admin", "runner", "test", "localhost", "mac", "main", "python"}
@@ -44,7 +46,7 @@ class Scrubber:
             spelling: f"<{name}>"
             for name, value in [*variables.items(), *(("index", url) for url in addresses)]
             for spelling in _spellings(value)
-            if len(spelling) >= SHORTEST_SECRET and spelling not in _COMMON_NAMES
+            if len(spelling) >= SHORTEST_SECRET and not _is_ordinary(spelling)
         }
         hosts = {_host_or_folder(address) for address in addresses}
         machines = {platform.node(), platform.node().partition(".")[0]}
@@ -75,6 +77,7 @@ class Scrubber:
 
     def __call__(self, text: str) -> str:
         text = without_credentials(self._replace_known(text))
+        text = _LONG_WORD.sub(self._hide_fragment, text)
         for name, value in self.variables.items():
             if name in text and value not in self.folders:
                 assignment = rf"(\b{re.escape(name)}['\"]?(?:\s*[=:,]\s*| )b?['\"]?)"
@@ -82,6 +85,18 @@ class Scrubber:
         for pattern, word in self.patterns.items():
             text = re.sub(pattern, word, text)
         return text
+
+    @cached_property
+    def _tokens(self) -> dict[str, str]:
+        return {
+            secret: word
+            for secret, word in self.secrets.items()
+            if _LONG_WORD.fullmatch(secret) and secret[0] != "/" and re.search(r"\d", secret)
+        }
+
+    def _hide_fragment(self, found: re.Match[str]) -> str:
+        """Error messages shorten a long value, so part of a token counts as the token."""
+        return next((word for token, word in self._tokens.items() if found[0] in token), found[0])
 
     def _replace_known(self, text: str) -> str:
         words = {**self.secrets, **self.folders}
@@ -104,11 +119,16 @@ def _spellings(value: str) -> Iterator[str]:
         parts += [password or user, unquote(password or user)]
     # The token in "Bearer TOKEN", or in a list of settings. Paths and plain words are not tokens.
     words = re.findall(r"[^\s:;,=@&?'\"{}]{8,}", value)
-    parts += [word for word in words if word[0] not in "/~" and not word.isalpha()]
+    tokens = [word for word in words if word[0] not in "/~" and not word.isalpha()]
+    parts += [*tokens, *(piece for token in tokens for piece in _LONG_WORD.findall(token))]
     for part in parts:
         raw = os.fsencode(part)
         yield from (part, repr(part)[1:-1], repr(raw)[2:-1], json.dumps(part)[1:-1])
         yield quote(raw, safe="")
+
+
+def _is_ordinary(value: str) -> bool:
+    return value in _COMMON_NAMES or re.fullmatch(r"\d{1,2}(\.\d{1,2}){1,2}", value) is not None
 
 
 def _host_or_folder(address: str) -> str:

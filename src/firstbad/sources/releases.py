@@ -62,6 +62,13 @@ class Release:
     def day(self) -> date | None:
         return self.uploaded.astimezone(UTC).date() if self.uploaded else None
 
+    @property
+    def pythons(self) -> SpecifierSet:
+        try:
+            return SpecifierSet(self.requires_python)
+        except InvalidSpecifier:
+            return SpecifierSet()
+
     def needs_building(self, target: Target) -> bool:
         return not self.wheels(target) and not self.why_uninstallable(target)
 
@@ -70,10 +77,7 @@ class Release:
 
     def why_uninstallable(self, target: Target) -> str | None:
         """Why it cannot be installed, where the index alone shows that."""
-        try:
-            wanted = SpecifierSet(self.requires_python)
-        except InvalidSpecifier:
-            wanted = SpecifierSet()
+        wanted = self.pythons
         # uv ignores upper bounds on Python, so only a lower bound rules a release out.
         if any(s.operator in (">=", ">", "~=") and _is_above(s.version, target) for s in wanted):
             return f"needs Python {wanted}"

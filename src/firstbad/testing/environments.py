@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from firstbad.envs.environment import Environment
@@ -15,6 +16,7 @@ from firstbad.testing.context import Context
 class EnvironmentPool:
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._log_once = cache(context.log)
         self._idle: dict[str, list[Environment]] = defaultdict(list)
         self._lock = threading.Lock()
         self._large_install = threading.Lock()  # One at a time, so that the disk checks hold.
@@ -38,8 +40,8 @@ class EnvironmentPool:
         context = self._context
         python = context.pythons.require(spec.target.python)
         environment = Environment(folder, python, resolution, context.cache, context.uv)
-        if resolution.from_source:
-            context.log(f"installing {', '.join(resolution.from_source)} from source")
+        for name in resolution.from_source:
+            self._log_once(f"installing {name} {resolution.pins[name]} from source")
         try:
             with self._large_install if resolution.is_large else contextlib.nullcontext():
                 environment.install()

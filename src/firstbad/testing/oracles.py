@@ -72,8 +72,7 @@ class DifferentOutput:
 
     def judge(self, run: Run) -> Side:
         if isinstance(run, Mismatch):
-            has_all = run.wrong_lines.keys() >= self.example.wrong_lines.keys()
-            return Side.BAD if has_all else Side.GOOD
+            return Side.BAD if run.places >= self.example.places else Side.GOOD
         return _side(run, is_bad=False)
 
 

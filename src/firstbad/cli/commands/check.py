@@ -12,7 +12,7 @@ from firstbad.config.project import Project
 from firstbad.envs.users import installed_pins, python_in
 from firstbad.errors import HarnessError, UsageError
 from firstbad.files import read_text
-from firstbad.model.revisions import ABSENT, RUNNING_PYTHON
+from firstbad.model.revisions import ABSENT, PYTHON, RUNNING_PYTHON
 from firstbad.report import words
 from firstbad.report.advice import check_text
 from firstbad.results.advice import Adviser, Assessment
@@ -41,7 +41,7 @@ def main(arguments: Namespace) -> int:
         answer(arguments.json, _as_json(Assessment(pins)) | {"nearest": None}, words.wrapped(text))
         return 0
 
-    adviser = Adviser(summary)
+    adviser = Adviser(summary.on_python(installed[PYTHON]) if PYTHON in installed else summary)
     on_target = installed.keys().isdisjoint(summary.stand_ins)
     mine = adviser.assess(pins, on_target=on_target)
     nearest = adviser.nearest(mine, on_target=on_target) if mine.faults else None

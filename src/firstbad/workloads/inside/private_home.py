@@ -49,7 +49,7 @@ def protect(private: str, real: str, shared: list[str]) -> None:
             path = os.path.abspath(path)
         except OSError:  # The case has deleted its working folder.
             return
-        if not path.startswith(private + "/"):
+        if not is_private(path):
             return
         within = path[len(private) + 1 :]
         if any(f"{within}/".startswith(f"{folder}/") for folder in shared):
@@ -64,6 +64,17 @@ def protect(private: str, real: str, shared: list[str]) -> None:
                 finally:
                     copying.remove(get_ident())
 
+    def realpath(path: str, **options: bool) -> str:
+        """A path that was resolved through a link would lead every later write to the real file."""
+        resolved, absolute = resolve(path, **options), os.path.abspath(path)
+        left_home = is_private(absolute) and not is_private(resolved)
+        return absolute if left_home else resolved
+
+    def is_private(path: str) -> bool:
+        return os.fsdecode(path).startswith(private + "/")
+
+    resolve = os.path.realpath
+    os.path.realpath = realpath  # type: ignore[assignment]
     if hasattr(sys, "addaudithook"):  # from Python 3.8
         sys.addaudithook(on_event)
 
