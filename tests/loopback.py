@@ -63,10 +63,10 @@ class LoopbackIndex:
             day = date.fromisoformat(start) + timedelta(days=10 * (n - 1))
             self.add(name, f"{n}.0", code(n), day=str(day), **options)
 
-    def add_source(self, name, version, code="", *, build="", tools=(), **listing):
+    def add_source(self, name, version, code="", *, build="", tools=(), requires=(), **listing):
         """An sdist with a backend of its own, which first runs the `build` statement."""
         wheel = f"{name}-{version}-py3-none-any.whl"
-        content = zipped(wheel_files(name, version, code))
+        content = zipped(wheel_files(name, version, code, requires))
         files = {
             "pyproject.toml": f"[build-system]\nrequires = {json.dumps(list(tools))}\n"
             'build-backend = "backend"\nbackend-path = ["."]\n',

@@ -70,16 +70,25 @@ def test_the_release_that_dropped_a_dependency_is_blamed_alone(folder, index):
     )
 
 
-@pytest.mark.parametrize("needs", ["pure", "pure>=2"])
+@pytest.mark.parametrize("needs", ["pure", "pure>=2", "pure<2.5"])
 def test_a_newest_release_that_needs_a_pure_build_is_the_one_installed(folder, index, needs):
     index.add("lib", "1.0")
     index.add("lib", "2.0", requires=[needs])
     index.add("pure", "1.0")
     index.add_source("pure", "2.0")
-    index.add("pure", "3.0", day="2022-01-01")
+    index.add("pure", "3.0", day="2020-01-01" if "<" in needs else "2022-01-01")
     folder.write("script.py", "pass")
     cell = folder.json("run", "script.py", "--with", "lib", "--as-of", "2021-01-01")
     assert cell["installed"] == {"lib": "2.0", "pure": "2.0"}
+
+
+def test_source_that_depends_on_source_does_not_fall_back_on_an_old_release(folder, index):
+    index.add_source("lib", "1.0", build="raise SystemExit('too old for this Python')")
+    index.add_source("lib", "2.0", requires=["mid"])
+    index.add_source("mid", "1.0", requires=["leaf"])
+    index.add_source("leaf", "1.0")
+    folder.write("script.py", "pass")
+    assert folder.json("run", "script.py", "--with", "lib")["pins"] == {"lib": "2.0"}
 
 
 @pytest.mark.parametrize(

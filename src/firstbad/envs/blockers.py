@@ -47,11 +47,19 @@ class Unblocker:
     def _unblock(self, allow: Allowances) -> tuple[Allowances, Answer]:
         answer = self._attempt(allow)
         for _ in range(MOST_REMEDIES):
-            remedy = None if isinstance(answer, Resolution) else self._remedy(allow, answer)
+            remedy = self._allow_passed_over(allow)
+            if remedy is None and isinstance(answer, Refusal):
+                remedy = self._remedy(allow, answer)
             if remedy is None:
                 break
             allow, answer = remedy, self._attempt(remedy)
         return allow, answer
+
+    def _allow_passed_over(self, allow: Allowances) -> Allowances | None:
+        """Asked for wheels only, uv falls back on older releases where pip would have built."""
+        untried = set(self._passed_over) - allow.from_source if self._builds_first else set()
+        names = {name for name in untried if self._newest_is_pure_source(name)}
+        return replace(allow, from_source=allow.from_source | names) if names else None
 
     def _remedy(self, allow: Allowances, refusal: Refusal) -> Allowances | None:
         if refusal.kind == "build":
@@ -116,7 +124,7 @@ class Unblocker:
     def _take_newer_source(
         self, name: str, allow: Allowances, answer: Resolution
     ) -> tuple[Allowances, Resolution]:
-        """Asked for wheels only, uv falls back on an older release where pip would have built."""
+        """The same where the release with no wheel is only the newest that a requirement allows."""
         chosen = order(answer.pins.get(name, "0"))
         newer = {r.version for r in self._sources(name) if order(r.version) > chosen}
         if newer and name not in {*allow.from_source, *self._request.exact} and self._is_pure(name):
@@ -154,12 +162,19 @@ class Unblocker:
 
     def _sources(self, name: str) -> list[Release]:
         """The releases up to the date that can only be had as source."""
+        return [r for r in self._installable(name) if r.needs_building(self._target)]
+
+    def _newest_is_pure_source(self, name: str) -> bool:
+        newest = self._installable(name)[-1:]
+        return any(r.needs_building(self._target) for r in newest) and self._is_pure(name)
+
+    def _installable(self, name: str) -> list[Release]:
         as_of = self._request.as_of
         return [
             release
             for release in self._finals(name)
             if not (as_of and release.uploaded and release.uploaded >= as_of)
-            and release.needs_building(self._target)
+            and not release.why_uninstallable(self._target)
         ]
 
     def _is_pure(self, name: str) -> bool:

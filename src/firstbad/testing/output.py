@@ -81,7 +81,7 @@ class ExpectedOutput:
         if differing:
             hint = (
                 "The output differs only in what looks like a version or a time, or varies from "
-                f"run to run: {_in_words(differing[0])}. If that is the result, assert on it instead."
+                f"run to run: {_in_words(differing[0])}. If that is the result, assert on it."
             )
             return run.model_copy(update={"hint": hint})
         return run
