@@ -23,8 +23,9 @@ NO_INSTALL = Run(verdict="no-install", reason="it does not build")
 
 
 def error(message, line=1, *, in_import=False):
-    signature = f"ValueError: {message}"
-    facts = {"ended_by": "exit", "exception": "ValueError", "in_import": in_import}
+    kind = "ImportError" if in_import else "ValueError"
+    signature = f"{kind}: {message}"
+    facts = {"ended_by": "exit", "exception": kind, "in_import": in_import}
     return Run(verdict="crash", signature=signature, lines=[line], **facts)
 
 

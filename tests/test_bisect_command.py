@@ -56,7 +56,7 @@ def test_a_clean_history_takes_few_environments_and_resumes_from_the_cache(folde
         ("ggoxBB", (1, 6), ("regression", "2.0", "5.0"), ["3.0", "4.0"]),
     ],
 )
-def test_other_failures_are_stepped_around(folder, index, history, ends, change, untested):
+def test_other_failures_are_skipped(folder, index, history, ends, change, untested):
     plant(index, history)
     answer = between(folder, *ends)
     assert changes(answer) == [(change[0], "lib", *change[1:])]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from firstbad.bisection.attempt import Attempt, Boundary, Skip
 from firstbad.bisection.classifier import Classifier, follow
+from firstbad.bisection.probes import Probe
 from firstbad.bisection.timeline import Timeline
 from firstbad.search import flaky
 from firstbad.search.boundary import Side, find_boundary, step_outward
@@ -65,10 +66,15 @@ class Narrower:
             boundary = replace(self._confirmed(classifier, good, reworded), notes=(note,))
             for at in filter(self._is_reworded, failing):
                 self._attempt.skipped.pop((timeline.factor, timeline.versions[at]), None)
-        if failing[0] != reworded and self._is_a_fault_of_its_own(failing[0]):
-            other = follow(self._probes, probe(failing[0]), "other")
-            if other:
-                self._attempt.leads.append(self._confirmed(other, good, failing[0]))
+        if failing[0] == reworded:
+            return boundary
+        neighbour = probe(failing[0])
+        if self._does_not_load(neighbour):
+            release = f"{timeline.factor} {timeline.versions[failing[0]]}"
+            note = f"next to the passing release, {release} fails too: {neighbour.summary}"
+            return replace(boundary, notes=(*boundary.notes, note))
+        if other := follow(self._probes, neighbour, "other"):
+            self._attempt.leads.append(self._confirmed(other, good, failing[0]))
         return boundary
 
     def _is_reworded(self, at: int) -> bool:
@@ -79,10 +85,11 @@ class Narrower:
         )
         return is_credible and fails_at_same_place(probe.failures[0], example)
 
-    def _is_a_fault_of_its_own(self, at: int) -> bool:
-        """A release that cannot be imported is only skipped, like one that does not install."""
-        probe = self._timeline.probe(at)
-        return not (probe.failures[0].in_import or self._probes.resolution(probe).forced)
+    def _does_not_load(self, probe: Probe) -> bool:
+        """Packages that do not fit together are only skipped, like those that do not install."""
+        run = probe.failures[0]
+        is_import_error = run.in_import and run.exception in ("ImportError", "ModuleNotFoundError")
+        return is_import_error or self._probes.resolution(probe).forced
 
     def _confirmed(self, classifier: Classifier, good: int, bad: int) -> Boundary:
         timeline = self._timeline

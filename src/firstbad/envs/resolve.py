@@ -57,10 +57,12 @@ class Resolver:
     def _mildest_answer(self, request: Request, target: Target) -> Answer:
         compiler = Compiler(target, self._pythons.require(target.python), self._index, self._uv)
 
+        # Pins for another platform, and a matrix that overrides blockers, want nothing to build.
+        builds_first = not (target.foreign or request.override_blockers)
+
         def unblock(request: Request) -> Answer:
-            # Pins for another platform are meant to install there with nothing to build.
-            answer = Unblocker(request, compiler, builds_first=not target.foreign).resolve()
-            if isinstance(answer, Refusal) and answer.kind == "build" and not target.foreign:
+            answer = Unblocker(request, compiler, builds_first=builds_first).resolve()
+            if builds_first and isinstance(answer, Refusal) and answer.kind == "build":
                 return Unblocker(request, compiler, builds_first=False).resolve()
             return answer
 

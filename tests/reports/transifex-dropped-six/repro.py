@@ -1,1 +1,3 @@
 """Import the API client. No request is made."""
+
+import transifex.api
