@@ -51,25 +51,7 @@ def bisect(
     if package == PYTHON and run_options.python:
         raise UsageError("--package python searches the Pythons, so --python cannot fix one")
 
-    def read_ends(python: str) -> tuple[Bound | None, Bound | None]:
-        is_fixed = run_options.python is not None
-        reader = BoundReader(python, is_fixed, context.pythons, context.index, log_once)
-        return by_python_series(reader.read(ends[0], "--good"), reader.read(ends[1], "--bad"))
-
-    log_once = cache(context.log)
-    good, bad = read_ends(run_options.python or RUNNING_PYTHON)
-    named = [n for bound in (good, bad) if isinstance(bound, Pinned) for n in packages(bound.pins)]
-    named += [package] if package and package != PYTHON else []
-    matrix = _matrix_for(project, name, run_options, named)
-    # Files of pins are read again, now that it is known which Python they are to run on.
-    environments = [end for end in (bad, good) if isinstance(end, Pinned) and end.is_environment]
-    pythons = [
-        run_options.python,
-        *map(python_of, environments),
-        matrix.newest_python if matrix else None,
-    ]
-    if default := next(filter(None, pythons), None):
-        good, bad = read_ends(default)
+    good, bad, matrix = _read_ends(project, context, name, run_options, package, ends)
     python = python_of(bad) or python_of(good)
     space = _load_space(project, context, name, run_options, matrix, python)
 
@@ -97,6 +79,34 @@ def bisect(
     if records_results:
         _save_causes(store, space, answer)
     return answer
+
+
+def _read_ends(
+    project: Project,
+    context: Context,
+    name: str,
+    options: RunOptions,
+    package: str | None,
+    ends: tuple[Given | None, Given | None],
+) -> tuple[Bound | None, Bound | None, Matrix | None]:
+    """The ends decide whether the matrix applies, and so which Python they are to be read for."""
+    log_once = cache(context.log)
+
+    def read(python: str) -> tuple[Bound | None, Bound | None]:
+        is_fixed = options.python is not None
+        reader = BoundReader(python, is_fixed, context.pythons, context.index, log_once)
+        return reader.read(ends[0], "--good"), reader.read(ends[1], "--bad")
+
+    good, bad = read(options.python or RUNNING_PYTHON)
+    pinned = [end for end in (bad, good) if isinstance(end, Pinned)]
+    named = [pin for end in pinned for pin in packages(end.pins)]
+    named += [package] if package and package != PYTHON else []
+    matrix = _matrix_for(project, name, options, named)
+    of_environment = next((python_of(end) for end in pinned if end.is_environment), None)
+    default = of_environment or (matrix.newest_python if matrix else None)
+    if default and not options.python:
+        good, bad = read(default)
+    return *by_python_series(good, bad), matrix
 
 
 def _matrix_for(

@@ -140,10 +140,8 @@ class UvTester:
         uses_gpu = spec.setup.settings.gpu
         run.may_recover = uses_gpu or run.verdict == "hang" or run.was_killed_from_outside
         if not run.passed:
-            run.verdict, run.reason = (
-                "no-load",
-                f"the load check failed: {run.signature or run.reason}",
-            )
+            run.verdict = "no-load"
+            run.reason = f"the load check failed: {run.signature or run.reason}"
         return run
 
     def _note_load(self, spec: EnvSpec, load: Run) -> Run:
