@@ -130,15 +130,14 @@ def _publish(parser: Parser) -> None:
 
 def _check(parser: Parser) -> None:
     add = parser.add_argument
-    add("pins", nargs="?", type=Path, metavar="PINS_FILE", help="default: the active environment")
-    add(
-        "--python",
-        action=Once,
-        type=Path,
-        metavar="PATH",
-        help="read this interpreter's environment",
-    )
-    add("--summary", type=Path, metavar="FILE", help="a copy of the site's results.json")
+    add("pins", nargs="*", metavar="FILE_OR_PIN",
+        help="a file of requirements or pins in any usual format, - for standard input, or pins "
+        "such as a==1.0 (default: the active environment)")  # fmt: skip
+    add("--python", action=Once, metavar="PYTHON",
+        help="an interpreter or an environment's folder to read, or your version, such as 3.12")  # fmt: skip
+    add("--summary", type=Path, metavar="FILE", help="use this copy of the site's results.json")
+    add("--write-pins", type=Path, metavar="FILE",
+        help="save the exact pins of the advised environment there")  # fmt: skip
 
 
 def _init(parser: Parser) -> None:
