@@ -1,7 +1,8 @@
 """Pins as users have them: `a==1,b==2`, `pip freeze` output, and lock files."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.markers import default_environment
@@ -13,6 +14,35 @@ from firstbad.errors import UsageError
 from firstbad.files import read_text
 from firstbad.model.revisions import ABSENT, PYTHON, Pins, order, series
 from firstbad.text import Log
+
+
+@dataclass(frozen=True)
+class Requirements:
+    pins: Pins
+    ranges: dict[str, str]
+    python: str | None
+    requires_python: str | None
+
+
+def read_requirements(
+    path: Path,
+    *,
+    python: str | None,
+    default_python: str,
+    platform: str | None,
+    warn: Log,
+    needed: Container[str] | None = None,
+) -> Requirements:
+    pins = read_pins(path, python or default_python, warn, needed)
+    return Requirements(pins, {}, None, required_python(path))
+
+
+def parse_requirements(
+    texts: Sequence[str], *, python: str | None, default_python: str, platform: str | None
+) -> Requirements:
+    pins = parse_pins(",".join(texts), "arguments")
+    named = pins.pop(PYTHON, None)
+    return Requirements(pins, {}, named, None)
 
 
 def split_pins(text: str) -> Iterator[tuple[str, str]]:
