@@ -28,6 +28,7 @@ assert losses[-1] < losses[0], "the loss did not fall"
 
 # /// script
 # [tool.firstbad]
+# title = "Compiling a model with AdamW fails."
 # origin = "reconstruction"
 # severity = "crash"
 # cause = """\
@@ -37,6 +38,7 @@ assert losses[-1] < losses[0], "the loss did not fall"
 #
 # [[tool.firstbad.workarounds]]
 # action = "Upgrade to TensorFlow 2.14.0 or later."
+# changes-versions = true
 # cost = """\
 #     Those releases pair with tensorflow-metal 1.1.0 or 1.2.0, which silently lose ReLUs: see \
 #     relu_negatives."""

@@ -35,6 +35,7 @@ assert np.allclose(scale_gradient, expected_gradient, rtol=0.05), "a gradient di
 
 # /// script
 # [tool.firstbad]
+# title = "BatchNormalization refuses the 5-D input of a 3-D network."
 # simulate = false
 # origin = "reconstruction"
 # severity = "crash"

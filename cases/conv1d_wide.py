@@ -23,6 +23,7 @@ assert np.allclose(result, expected, atol=0.02), "the convolution differs from N
 
 # /// script
 # [tool.firstbad]
+# title = "A Conv1D with more than 65,536 filters misplaces its outputs."
 # simulate = false
 # origin = "script"
 # severity = "silent"

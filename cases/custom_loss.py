@@ -36,6 +36,7 @@ assert np.isfinite(losses).all(), "the loss is not finite"
 
 # /// script
 # [tool.firstbad]
+# title = "A custom loss that returns one number fails with sample weights."
 # origin = "reconstruction"
 # severity = "crash"
 # cause = """\
@@ -55,6 +56,7 @@ assert np.isfinite(losses).all(), "the loss is not finite"
 #
 # [[tool.firstbad.workarounds]]
 # action = "Upgrade to TensorFlow 2.16.1 or later, where the case passes on Linux."
+# changes-versions = true
 # cost = "It brings Keras 3, and a loss that is one number still cannot weight each sample."
 # confirmed = false
 #

@@ -14,6 +14,7 @@ assert len(masks) == 4, "Dropout repeated a mask"
 
 # /// script
 # [tool.firstbad]
+# title = "Dropout drops the same units on every call."
 # simulate = false
 # origin = "reconstruction"
 # severity = "silent"

@@ -72,6 +72,7 @@ sys.exit(worker.exitcode)
 
 # /// script
 # [tool.firstbad]
+# title = "A forked worker dies when it uses tf.data."
 # simulate = false
 # origin = "reconstruction"
 # severity = "crash"

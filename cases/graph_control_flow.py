@@ -50,6 +50,7 @@ for name, select in [("v1", v1.disable_control_flow_v2), ("v2", v1.enable_contro
 
 # /// script
 # [tool.firstbad]
+# title = "A conditional inside a while loop hangs the GPU in graph mode."
 # timeout = 600
 # simulate = false
 # origin = "reconstruction"

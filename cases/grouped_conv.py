@@ -36,6 +36,7 @@ assert np.isfinite(losses).all(), "the loss is not finite"
 
 # /// script
 # [tool.firstbad]
+# title = "A convolution with groups does not run."
 # origin = "script"
 # severity = "crash"
 # cause = """\
@@ -49,11 +50,19 @@ assert np.isfinite(losses).all(), "the loss is not finite"
 # ]
 #
 # [[tool.firstbad.workarounds]]
-# action = "Stay on tensorflow-macos 2.8.0 with tensorflow-metal 0.4.0."
+# action = "Use tensorflow-macos 2.8.0 with tensorflow-metal 0.4.0."
+# changes-versions = true
 # cost = """\
 #     They need Python 3.8 or 3.9 and have silent faults of their own: see random_repeats and \
 #     stacked_lstm."""
 # confirmed = true
+#
+# [[tool.firstbad.workarounds]]
+# action = """\
+#     Split the channels with `tf.split`, give each part a convolution of its own with \
+#     `filters // groups` filters, and concatenate the results."""
+# cost = "It is slower with many groups, and saved kernels must be split too."
+# confirmed = false
 #
 # [[tool.firstbad.workarounds]]
 # action = """\

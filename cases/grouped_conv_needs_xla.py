@@ -27,6 +27,7 @@ assert not needs_xla, "the grouped convolution demands XLA (_XlaMustCompile)"
 
 # /// script
 # [tool.firstbad]
+# title = "The graph of a grouped convolution demands XLA."
 # simulate = false
 # origin = "original"
 # diagnostic-of = "grouped_conv"

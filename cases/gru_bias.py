@@ -38,6 +38,7 @@ assert np.allclose(result, expected, atol=0.02), "the GRU's output differs from 
 
 # /// script
 # [tool.firstbad]
+# title = "A GRU gives wrong values once its biases are not zero."
 # simulate = false
 # origin = "reconstruction"
 # severity = "silent"

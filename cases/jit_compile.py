@@ -21,6 +21,7 @@ assert np.allclose(result, np.tanh(x @ kernel), atol=0.02), "the result differs 
 
 # /// script
 # [tool.firstbad]
+# title = "Nothing with jit_compile=True runs on the GPU."
 # origin = "reconstruction"
 # severity = "crash"
 # cause = "Metal has no XLA compiler."

@@ -23,6 +23,7 @@ assert losses[-1] < losses[0], "the loss did not fall"
 
 # /// script
 # [tool.firstbad]
+# title = "The default Keras optimizers, such as Adam, fail in fit."
 # origin = "reconstruction"
 # severity = "crash"
 # cause = """\

@@ -41,6 +41,7 @@ assert np.isfinite(losses).all(), "the loss is not finite"
 
 # /// script
 # [tool.firstbad]
+# title = "Training freezes after many steps."
 # long-timeout = 7200
 # simulate = false
 # origin = "reconstruction"

@@ -25,6 +25,7 @@ assert abs(value - 0.2) < 1e-3, "the updated variable is wrong"
 
 # /// script
 # [tool.firstbad]
+# title = "A momentum update crashes when its gradient is fetched too."
 # simulate = false
 # origin = "reconstruction"
 # severity = "crash"

@@ -14,6 +14,7 @@ assert not np.array_equal(first, second), "two calls of tf.random.uniform gave t
 
 # /// script
 # [tool.firstbad]
+# title = "tf.random.uniform gives the same values on every call."
 # simulate = false
 # origin = "script"
 # severity = "silent"

@@ -40,6 +40,7 @@ for mode, result in results.items():
 
 # /// script
 # [tool.firstbad]
+# title = "A Dense layer loses its ReLU in fit, predict and tf.function."
 # simulate = false
 # origin = "reconstruction"
 # severity = "silent"

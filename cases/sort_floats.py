@@ -14,6 +14,7 @@ assert np.array_equal(result, np.sort(values)), "tf.sort differs from numpy.sort
 
 # /// script
 # [tool.firstbad]
+# title = "tf.sort and top_k give zeros past the 16th value."
 # simulate = false
 # origin = "script"
 # severity = "silent"

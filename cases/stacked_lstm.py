@@ -77,6 +77,7 @@ assert np.linalg.norm(error) < 0.05 * np.linalg.norm(scale), "gradients differ f
 
 # /// script
 # [tool.firstbad]
+# title = "Stacked LSTMs train worse on the GPU than on the CPU."
 # timeout = 600
 # simulate = false
 # origin = "reconstruction"

@@ -19,6 +19,7 @@ assert np.array_equal(values, draw()), "one seed gave two different results"
 
 # /// script
 # [tool.firstbad]
+# title = "Drawing random integers with stateless_uniform or a Generator fails."
 # simulate = false
 # origin = "script"
 # severity = "crash"

@@ -53,6 +53,7 @@ assert np.isfinite(losses.numpy()).all(), "the loss is not finite"
 
 # /// script
 # [tool.firstbad]
+# title = "Fitting a tfp.sts time series freezes."
 # timeout = 300
 # long-timeout = 7200
 # simulate = false

@@ -31,6 +31,7 @@ assert losses[-10:].mean() < losses[:10].mean(), "the loss did not fall"
 
 # /// script
 # [tool.firstbad]
+# title = "Fitting a TensorFlow Probability model with a Keras 3 optimizer fails."
 # simulate = false
 # origin = "original"
 # severity = "crash"

@@ -68,6 +68,7 @@ assert growth < ALLOWED_GROWTH_MB, "memory grows with every fit"
 
 # /// script
 # [tool.firstbad]
+# title = "Memory is not given back after a model is trained."
 # long-timeout = 1800
 # simulate = false
 # origin = "reconstruction"

@@ -20,6 +20,7 @@ STAGES = [
     "config",
     "sources",
     "results",
+    "advice",
     "search",
     "linkcheck",
     "runner",

@@ -7,10 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from firstbad.advice.summarise import summarise
 from firstbad.config.project import Project
 from firstbad.report.site.writer import write_site
 from firstbad.results.findings import load_findings
-from firstbad.results.summary import summarise
 
 ROOT = Path(__file__).parents[1]
 

@@ -9,6 +9,7 @@ from importlib.util import decode_source
 from pathlib import Path
 from typing import Any, Self
 
+from packaging.utils import canonicalize_name
 from pydantic import Field
 
 from firstbad.config import values as v
@@ -65,11 +66,26 @@ class Case:
 
     @property
     def description(self) -> str:
+        return ast.get_docstring(self._syntax) or ""
+
+    @property
+    def imports(self) -> set[str]:
+        """The top-level modules that it imports, spelled as the names of packages are."""
+        modules = []
+        for node in ast.walk(self._syntax):
+            if isinstance(node, ast.Import):
+                modules += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and node.module:
+                modules.append(node.module)
+        return {canonicalize_name(module.partition(".")[0]) for module in modules}
+
+    @cached_property
+    def _syntax(self) -> ast.Module:
         try:
             with warnings.catch_warnings(action="ignore"):
-                return ast.get_docstring(ast.parse(self.source)) or ""
+                return ast.parse(self.source)
         except (SyntaxError, ValueError):
-            return ""  # It may be written for a newer Python than ours.
+            return ast.parse("")  # It may be written for a newer Python than ours.
 
     def limited_by(self, limits: Limits) -> Self:
         return replace(

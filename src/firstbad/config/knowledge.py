@@ -69,10 +69,12 @@ class Workaround(Table):
     action: Text
     cost: str = ""
     confirmed: bool = False  # by someone on the target platform
+    changes_versions: bool = False
     link: Link | None = None
 
 
 class Knowledge(Table):
+    title: str = ""  # what goes wrong, in a line
     origin: Literal["script", "reconstruction", "original"] | None = None
     severity: Severity | None = None
     cause: str = ""

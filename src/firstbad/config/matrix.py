@@ -151,6 +151,7 @@ class Matrix(Limits):
     noise: list[v.Pattern] = Field(default_factory=list)
     target: v.Platform | None = None
     target_pythons: v.PythonVersions = Field(default_factory=list)
+    always_pin: Annotated[list[v.Name], v.OneOrMore] = Field(default_factory=list)
     override_blockers: bool = False
 
     @property

@@ -37,6 +37,7 @@ class Resolution(BaseModel):
     shadowed: list[str] = Field(default_factory=list)  # `==1.2` would take a build like 1.2+cu1
     notes: list[str] = Field(default_factory=list)
     forced: bool = False  # It breaks requirements that its packages declare.
+    overridden: list[str] = Field(default_factory=list)  # blockers, at releases not asked for
     failure: Run | None = None
 
     @property

@@ -1,104 +1,313 @@
-"""An assessment in words, for `check` and for the site. It never calls the unmeasured good."""
+"""Advice in words, for `check` and for the site. It never calls the unmeasured good."""
 
-import shlex
+import datetime
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
 
-from firstbad.model.revisions import ABSENT, Pins, as_requirements
+from firstbad.advice.adviser import Advice, Choice
+from firstbad.advice.assessment import (
+    INSTALLING,
+    LOADING,
+    Assessment,
+    Basis,
+    Fault,
+    Installation,
+    Unfixed,
+)
+from firstbad.advice.moves import Trade
+from firstbad.advice.requested import Range, rivals
+from firstbad.advice.summary import Candidate, Summary
+from firstbad.config.knowledge import Report, Severity
+from firstbad.model.revisions import ABSENT, packages
 from firstbad.report import words
-from firstbad.results.advice import Adviser, Assessment, Fault
-from firstbad.results.cells import python_series
-from firstbad.results.summary import Summary
+from firstbad.report.commands import install_command
+from firstbad.text import counted
 
-MOST_SOURCES = 3  # for one basis of one fault; the JSON has them all
+MOST_SOURCES = 2  # for one basis of one fault; the JSON has them all
+KINDS: dict[Severity | None, str] = {
+    "silent": "silent wrong result",
+    "hang": "hang",
+    "crash": "crash",
+    "leak": "memory leak",
+}
+BLOCKERS = {LOADING: "does not load", INSTALLING: "does not install"}
+EVIDENCE: dict[Basis, str] = {
+    "measured": "measured on {}",
+    "simulated": "seen {}",
+    "stand-in": "measured on a stand-in, on {}",
+    "virtual GPU": "measured on a virtual GPU, on {}",
+    "CPU only": "measured without the GPU, on {}",
+    "static": "read from {}",
+    "inferred": "inferred from {}",
+    "reported": "reported in {}",
+    "read": "read from {}",
+}
 
 
-def named(pins: Pins) -> str:
-    return ", ".join(f"{name} {v}" if v != ABSENT else f"no {name}" for name, v in pins.items())
+@dataclass(frozen=True)
+class Item:
+    text: str
+    case: str = ""  # its name comes before the text
+    severity: Severity | None = None
+    details: tuple[str, ...] = ()
 
 
-def exact_install(python: str, pins: Pins, first: Container[str]) -> str:
-    """Today's dependencies break old releases, so every pin is given; the axes come first."""
-    ordered = as_requirements(dict(sorted(pins.items(), key=lambda pin: pin[0] not in first)))
-    return shlex.join(
-        [f"python{python_series(python)}", "-m", "pip", "install", "--no-deps", *ordered]
-    )
+@dataclass(frozen=True)
+class Block:
+    """One part of an answer. The terminal, Markdown and the site each draw it in their own way."""
+
+    kind: Literal["you", "range", "faults", "unfixed", "evidence", "without-gpu", "advice"]
+    heading: str
+    items: tuple[Item, ...] = ()
+    command: str = ""
+    candidate: Candidate | None = None  # what the command installs
 
 
-def install_command(adviser: Adviser, pins: Pins) -> str:
-    candidate = adviser.candidate(pins)
-    if not candidate.install:
-        return shlex.join(["pip", "install", *adviser.requirements(pins)])
-    return exact_install(candidate.python, candidate.install, {*pins, *adviser.summary.aliases})
+def blocks(advice: Advice, summary: Summary, ranges: Sequence[Range] = ()) -> list[Block]:
+    """The advice comes last, where a terminal leaves it on the screen."""
+    mine = advice.mine
+    found = [
+        _you(mine, summary, is_exact=not ranges),
+        *(_range(each) for each in ranges),
+        fault_block(mine, summary),
+        None if mine.is_blocked else unfixed_block(mine, summary),
+        None if mine.is_blocked else evidence_block(mine, summary),
+        advice.without_gpu and _without_gpu(advice.without_gpu, advice.mine, summary),
+        _advice(advice, summary),
+    ]
+    return [block for block in found if block]
+
+
+def as_text(found: Iterable[Block]) -> str:
+    parts = []
+    for block in found:
+        lines = [words.wrapped(block.heading)]
+        for item in block.items:
+            name = f"{item.case} ({KINDS[item.severity]}): " if item.case else ""
+            lines.append(words.wrapped(name + item.text, "  ", "    "))
+            lines += [words.wrapped(detail, "    ", "      ") for detail in item.details]
+        parts.append("\n".join([*lines, *([f"  {block.command}"] if block.command else [])]))
+    return "\n\n".join(parts)
+
+
+def named(installation: Installation) -> str:
+    """Such as "lib 2.0 and plug 1.0, on Python 3.12"."""
+    pins = [f"{installation.name(a)} {v}" for a, v in packages(installation.pins).items()]
+    return _joined(pins) + (f", on Python {installation.python}" if installation.python else "")
+
+
+def fault_block(assessment: Assessment, summary: Summary) -> Block:
+    if not assessment.faults:
+        if assessment.is_checked:
+            return Block("faults", "None of the cases is known to fail with these versions.")
+        return Block("faults", "Not checked: the table cannot say whether these versions work.")
+    by_case = defaultdict(list)
+    for fault in assessment.faults:
+        if fault.case in BLOCKERS or not assessment.is_blocked:
+            by_case[fault.case].append(fault)
+    heading = "Known faults, the worst first:" if len(by_case) > 1 else "Known faults:"
+    return Block("faults", heading, tuple(_fault(same, summary) for same in by_case.values()))
+
+
+def unfixed_block(assessment: Assessment, summary: Summary) -> Block | None:
+    items = [_unfixed(each, summary) for each in assessment.unfixed]
+    if assessment.later:
+        later = ", ".join(sorted(assessment.later))
+        items.append(Item(f"Reported only on later releases, and not ruled out on these: {later}."))
+    heading = "May still be there. These were reported on earlier releases, and no fix is known:"
+    if not assessment.unfixed:
+        heading = "May be there too:"
+    return Block("unfixed", heading, tuple(items)) if items else None
+
+
+def evidence_block(assessment: Assessment, summary: Summary) -> Block:
+    heading = f"How well this is known, from the results of {summary.date or 'no date'}:"
+    return Block("evidence", heading, tuple(map(Item, strength(assessment, summary))))
 
 
 def strength(assessment: Assessment, summary: Summary) -> list[str]:
-    total, place = len(summary.reports), f" on {summary.target}" if summary.target else ""
+    mine = assessment.installation
+    total = len(assessment.measured | assessment.controlled | assessment.unknown)
+    place = f" on {summary.target}" if summary.target and mine.on_target else ""
     if assessment.measured:
         lines = [f"Measured: {len(assessment.measured)} of {total} cases ran on these versions."]
     else:
-        lines = [f"Not measured: no case has run on this combination{place}."]
+        lines = [f"Not measured: no case has run on these versions{place}."]
     if assessment.controlled:
-        lines.append(
-            f"{len(assessment.controlled)} of {total} cases ran only on a stand-in or without the "
-            "real GPU, which cannot show a fault of the GPU."
-        )
+        limit = ", which cannot show a fault of the GPU" if summary.has_gpu(mine.pins) else ""
+        lines.append(f"{len(assessment.controlled)} of {total} cases ran on a stand-in{limit}.")
     if assessment.simulated:
         lines.append(
             f"{len(assessment.simulated)} of {total} cases ran on {assessment.simulator}, "
             "which can show some faults but rules out none."
         )
     if assessment.links:
-        lines.append("The wheels show that the plugin links, which does not prove that it works.")
+        lines.append("The wheels show that the plugin loads, which does not prove that it works.")
+    lines += [
+        f"{mine.name(axis)} {mine.pins[axis]} has not been checked with the other versions, and "
+        "may not even load with them."
+        for axis in sorted(assessment.untried)
+    ]
     return lines
 
 
-def check_text(
-    mine: Assessment, nearest: Assessment | None, adviser: Adviser, *, on_target: bool
-) -> str:
-    summary = adviser.summary
-    lines = [words.wrapped(f"You have {named(mine.pins)}."), ""]
-    lines += ["Known faults:", *_faults(mine)] if mine.faults else ["No known faults."]
-    lines += ["", *map(words.wrapped, strength(mine, summary))]
-    if nearest:
-        kept = sorted(mine.failing & (nearest.failing | nearest.unknown))
-        without = f"with fewer of them (it may keep {', '.join(kept)})" if kept else "without them"
-        lines += ["", words.wrapped(f"Nearest combination {without}: {named(nearest.pins)}")]
-        if on_target:
-            lines.append(f"  {install_command(adviser, nearest.pins)}")
-        lines += [words.wrapped(line, "  ") for line in strength(nearest, summary)]
-        lines += ["  Its own known faults:", *_faults(nearest, "    ")] if nearest.faults else []
-    elif mine.faults:
-        lines += ["", "No combination in the table is known to be without them."]
-    return "\n".join([*lines, "", words.wrapped(f"Results as of {summary.date or 'no date'}.")])
+def age(date: str, today: str) -> str:
+    """Such as "in June 2022, 4 years ago". A date may be only a year, or a year and a month."""
+    year, month = map(int, [*date.split("-"), "7"][:2])
+    when = f"{datetime.date(year, month, 1):%B %Y}" if "-" in date else date
+    if "-" not in today:
+        return f"in {when}"
+    this_year, this_month = map(int, today.split("-")[:2])
+    years = (12 * (this_year - year) + this_month - month) // 12
+    return f"in {when}, {counted(years, 'year')} ago" if years > 0 else f"in {when}"
 
 
-def _faults(assessment: Assessment, indent: str = "  ") -> list[str]:
-    """Each case once, with all the evidence for it."""
-    by_case = defaultdict(list)
-    for fault in assessment.faults:
-        by_case[fault.case].append(fault)
-    lines, deeper = [], indent + "    "
-    for case, faults in by_case.items():
-        lines.append(
-            words.wrapped(f"{case}: {faults[0].verdict}. {faults[0].detail}", indent, deeper)
-        )
-        lines += [words.wrapped(line, deeper, deeper + "  ") for line in _grounds(faults)]
-    return lines
+def _you(mine: Assessment, summary: Summary, is_exact: bool) -> Block:
+    have = mine.installation
+    notes = mine.notes + [
+        f"You also have {name} {have.others[name]}, which clashes with {have.name(axis)} "
+        f"{have.pins[axis]}. Use a new environment with only one of them."
+        for axis, name in rivals(summary, have)
+    ]
+    opening = "You have" if is_exact else "As far as the table knows, today you would get"
+    return Block("you", f"{opening} {named(have)}.", tuple(map(Item, notes)))
 
 
-def _grounds(faults: list[Fault]) -> Iterator[str]:
-    first = faults[0]
-    groups = defaultdict(list)
+def _range(each: Range) -> Block:
+    written = each.package + ("" if each.condition == "*" else each.condition)
+    if not each.allowed:
+        return Block("range", f"{written} allows no release that the table knows.")
+    items = []
+    for case, versions in each.faulty.items():
+        runs = [list(run) for has, run in groupby(each.allowed, versions.__contains__) if has]
+        where = "all of them" if runs == [each.allowed] else ", ".join(map(_span, runs))
+        items.append(Item(f"{BLOCKERS.get(case, case)}: {where}"))
+    verdict = "These are faulty:" if items else "None of them is known to be faulty."
+    return Block("range", f"{written} allows {_span(each.allowed)}. {verdict}", tuple(items))
+
+
+def _fault(same: list[Fault], summary: Summary) -> Item:
+    first = same[0]
+    evidence = " ".join(_evidence(same))
+    if first.case in BLOCKERS:
+        return Item(f"It {BLOCKERS[first.case]}: {first.detail}", details=(evidence,))
+    text = summary.facts(first.case).title or first.detail or first.verdict
+    workaround = [f"Workaround: {first.workaround}"] if first.workaround else []
+    return Item(text, first.case, first.severity, (*workaround, evidence))
+
+
+def _evidence(faults: list[Fault]) -> Iterator[str]:
+    """A sentence for each basis."""
+    places: dict[Basis, dict[str, None]] = defaultdict(dict)
     for fault in faults:
-        groups[fault.basis, fault.verdict].append(fault)
-    for (basis, verdict), same in groups.items():
-        places = list(dict.fromkeys(fault.where for fault in same))
-        if places[MOST_SOURCES:]:
-            places[MOST_SOURCES:] = [f"and {len(places) - MOST_SOURCES} more"]
-        # One case may fail in two ways, such as on the CPU and on the GPU.
-        is_told = (verdict, same[0].detail) == (first.verdict, first.detail)
-        symptom = "" if is_told else f" ({verdict}. {same[0].detail}".rstrip(". ") + ")"
-        yield f"{words.basis(basis)}: {'; '.join(places)}{symptom}"
-    if first.workaround:
-        yield f"workaround: {first.workaround}"
+        places[fault.basis][fault.where] = None
+    for basis, distinct in places.items():
+        shown = list(distinct)
+        if shown[MOST_SOURCES:]:
+            shown[MOST_SOURCES:] = [f"and {len(shown) - MOST_SOURCES} more"]
+        text = EVIDENCE[basis].format("; ".join(shown))
+        yield f"{text[0].upper()}{text[1:]}."
+
+
+def _unfixed(each: Unfixed, summary: Summary) -> Item:
+    title = summary.facts(each.case).title or each.report.symptom
+    last = f"Last reported on {_versions(each.report)}"
+    last += f" {age(each.report.date, summary.date)}" if each.report.date else ", with no date"
+    return Item(f"{title} {last}.".strip(), each.case, each.severity)
+
+
+def _versions(report: Report) -> str:
+    return " / ".join(v for v in report.pins.values() if v not in ("*", ABSENT))
+
+
+def _without_gpu(cpu: Advice, mine: Assessment, summary: Summary) -> Block | None:
+    end = cpu.move.assessment if cpu.move else cpu.mine
+    if end.is_blocked or not end.is_checked:
+        return None
+    plugins = [mine.installation.name(a) for a in summary.gpu_axes if a in packages(mine.pins)]
+    items = (Item(f"Training will often be slower. {_outlook(mine, end)}"),)
+    heading = f"You can also do without the GPU, by leaving out {_joined(plugins)}"
+    if not cpu.move:
+        return Block("without-gpu", f"{heading}.", items, f"pip uninstall {' '.join(plugins)}")
+    heading = f"{heading} and using {_destination(cpu.move, mine)}."
+    return Block("without-gpu", heading, items, *_installing(cpu.move))
+
+
+def _advice(advice: Advice, summary: Summary) -> Block | None:
+    mine, move, recommended = advice.mine, advice.move, advice.recommended
+    if move:
+        heading = f"Advice: move to {_destination(move, mine)}."
+        items = [Item(_outlook(mine, move.assessment)), Item(strength(move.assessment, summary)[0])]
+        if not mine.is_blocked:
+            items.append(
+                Item("If none of your faults touches your code, you lose nothing by staying.")
+            )
+        return Block("advice", heading, tuple(items), *_installing(move))
+    if mine.is_blocked:
+        return Block("advice", "Advice: the table knows no versions of these packages that work.")
+    if not mine.is_checked and recommended:
+        known = _destination(recommended, mine)
+        heading = (
+            f"Advice: stay if your code works. If not, try {known}, which the table has checked."
+        )
+        return Block(
+            "advice",
+            heading,
+            (Item(_remaining(recommended.assessment)),),
+            *_installing(recommended),
+        )
+    if not mine.faults:
+        return Block("advice", "Advice: stay on these versions.") if mine.is_checked else None
+    has_workarounds = any(fault.workaround for fault in mine.faults)
+    use = ", and use the workarounds for the faults that touch your code" if has_workarounds else ""
+    items = [Item("No other combination is known to be better overall.")]
+    if recommended and (trade := Trade.of(mine, recommended.assessment)).brought:
+        known = _destination(recommended, mine)
+        left = f"would leave {_joined(trade.left)} behind, but " if trade.left else ""
+        brought = _listed(recommended.assessment, trade.brought)
+        items.append(Item(f"Moving to {known}, {left}would bring {brought}."))
+    return Block("advice", f"Advice: stay on these versions{use}.", tuple(items))
+
+
+def _destination(choice: Choice, mine: Assessment) -> str:
+    there = choice.assessment.installation
+    if there.on_target:
+        return named(there)
+    return named(Installation(there.pins, names=mine.installation.names))
+
+
+def _installing(choice: Choice) -> tuple[str, Candidate | None]:
+    """The pins are the target's, so someone on a stand-in gets no command."""
+    if not choice.assessment.installation.on_target:
+        return "", None
+    return install_command(choice.candidate), choice.candidate
+
+
+def _outlook(start: Assessment, end: Assessment) -> str:
+    if start.is_blocked:
+        return _remaining(end)
+    left = Trade.of(start, end).left
+    return (f"That leaves {_joined(left)} behind. " if left else "") + _remaining(end)
+
+
+def _remaining(end: Assessment) -> str:
+    known = f"Known faults there: {_listed(end, end.failing)}."
+    unfixed = f" Reported on earlier releases, with no known fix: {len(end.unfixed)} more."
+    return (known if end.faults else "No case is known to fail there.") + (
+        unfixed if end.unfixed else ""
+    )
+
+
+def _listed(assessment: Assessment, cases: Iterable[str]) -> str:
+    return _joined([f"{case} ({KINDS[assessment.failing[case]]})" for case in cases])
+
+
+def _span(versions: Sequence[str]) -> str:
+    return versions[0] if len(versions) == 1 else f"{versions[0]} to {versions[-1]}"
+
+
+def _joined(texts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))

@@ -69,7 +69,16 @@ class Lock(Stored):
     install: CheckedPins = Field(default_factory=dict)
     from_source: list[PackageName] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
+    overridden: bool = False  # The pins break a requirement of one of the packages.
     reason: str = ""
+
+
+class Wheels(Stored):
+    """The Pythons on which each final release of a package installs, on a platform."""
+
+    package: PackageName
+    platform: str
+    pythons: dict[PinnedVersion, list[PythonVersion]]
 
 
 class Profile(Stored):

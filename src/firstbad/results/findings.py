@@ -10,10 +10,10 @@ from firstbad.config.matrix import Matrix
 from firstbad.config.project import Project
 from firstbad.config.rules import Rules, Setup
 from firstbad.model.revisions import pins_order
-from firstbad.results.cells import TRIED, Cell, Stored
+from firstbad.results.cells import TRIED, Cell, Record, Stored
 from firstbad.results.changes import find_changes
-from firstbad.results.facts import Cause, Change, History, HostLinks, Link, Lock, Profile
-from firstbad.results.store import Store
+from firstbad.results.facts import Cause, Change, History, HostLinks, Link, Lock, Profile, Wheels
+from firstbad.results.store import Damaged, Store, read
 from firstbad.text import Log
 
 Place = tuple[tuple[str, str], Any, str]
@@ -34,6 +34,7 @@ class Findings:
     histories: list[History] = field(default_factory=list)
     causes: list[Cause] = field(default_factory=list)
     profiles: list[Profile] = field(default_factory=list)
+    wheels: list[Wheels] = field(default_factory=list)
     stored: list[Cell] = field(default_factory=list)  # also those that `cells` has a better one for
     files: dict[int, str] = field(default_factory=dict)  # by the id of each cell
 
@@ -41,6 +42,14 @@ class Findings:
     def links(self) -> list[Link]:
         links = (link for host in self.hosts for link in host.links)
         return sorted(links, key=lambda link: pins_order(link.pins))
+
+    def record(self, cell: Cell) -> Record:
+        """Logs are read when they are wanted, so that they are never all in memory."""
+        try:
+            record = read(self.files[id(cell)])
+        except Damaged:
+            record = None
+        return record if isinstance(record, Record) else Record(**vars(cell))
 
     def lists(self) -> dict[str, Sequence[Stored]]:
         """What the table's JSON holds."""
@@ -69,6 +78,7 @@ def load_findings(project: Project, warn: Log, *, compare: bool = True) -> Findi
         histories=histories,
         causes=causes,
         profiles=contents.of_kind(Profile),
+        wheels=contents.of_kind(Wheels),
         stored=stored,
         files={id(cell): path for cell, path in contents.cells},
     )

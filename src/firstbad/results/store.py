@@ -15,7 +15,7 @@ from firstbad.files import slug, write_atomically
 from firstbad.model.machine import Machine
 from firstbad.model.revisions import ABSENT, label
 from firstbad.results.cells import TRIED, Cell, Record, Stored
-from firstbad.results.facts import Cause, History, HostLinks, Lock, Profile
+from firstbad.results.facts import Cause, History, HostLinks, Lock, Profile, Wheels
 from firstbad.text import Log
 
 FORMAT = 1
@@ -27,8 +27,9 @@ KINDS: dict[str, type[Stored]] = {
     "offer": Lock,
     "history": History,
     "profile": Profile,
+    "wheels": Wheels,
 }
-Fact = Record | Cause | HostLinks | Lock | History | Profile
+Fact = Record | Cause | HostLinks | Lock | History | Profile | Wheels
 T = TypeVar("T")
 _DERIVED = {"cached", "outdated", "overruled"}  # worked out each time, and never stored
 
@@ -155,6 +156,8 @@ def _address(fact: Fact) -> Path:
             return profile_path(fact.package, fact.version).with_suffix("")
         case History():
             return Path("releases", slug(fact.package))
+        case Wheels():
+            return Path("wheels", slug(f"{fact.platform} {fact.package}"))
     raise AssertionError("a host with no links has no place")
 
 

@@ -9,6 +9,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
+from firstbad.model.revisions import series
+
 
 @dataclass(frozen=True)
 class Target:
@@ -74,6 +76,11 @@ class Release:
 
     def wheels(self, target: Target) -> list[File]:
         return [file for file in self.files if file.fits(target)]
+
+    def pip_accepts(self, target: Target) -> bool:
+        """Unlike uv, pip also honours an upper bound on Python."""
+        newest_patch = f"{series(target.python)}.99"
+        return not self.why_uninstallable(target) and self.pythons.contains(newest_patch)
 
     def why_uninstallable(self, target: Target) -> str | None:
         """Why it cannot be installed, where the index alone shows that."""

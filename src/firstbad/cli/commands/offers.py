@@ -2,7 +2,8 @@ from argparse import Namespace
 
 from firstbad.cli.output import answer, log
 from firstbad.config.project import Project
-from firstbad.matrix.locks import resolve_locks
+from firstbad.matrix.locks import list_wheels, resolve_locks
+from firstbad.matrix.progress import activity
 from firstbad.model.revisions import label
 from firstbad.report import words
 from firstbad.results.findings import load_findings
@@ -18,9 +19,12 @@ def main(arguments: Namespace) -> int:
         for offer in resolve_locks(matrix, load_findings(project, log, compare=False), context):
             Store(project.results).save(offer)
             offers.append(offer)
+            activity.debug("working out exact pins for %s; %d done", matrix.target, len(offers))
+        for wheels in list_wheels(matrix, context):
+            Store(project.results).save(wheels)
     lines = [words.wrapped(f"{label(o.pins)}: {o.reason}", "", "    ") for o in offers if o.reason]
     lines.append(
-        f"{len(offers) - len(lines)} of {len(offers)} combinations resolve for {matrix.target}."
+        f"{len(offers) - len(lines)} of {len(offers)} combinations can be installed on {matrix.target}."
     )
     answer(arguments.json, {"offers": [offer.model_dump() for offer in offers]}, "\n".join(lines))
     return 0

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from firstbad.advice.reports import applies
 from firstbad.config.case import Case
 from firstbad.config.knowledge import Report
 from firstbad.model.runs import verdict_word
 from firstbad.report import words
-from firstbad.results.advice import applies
 from firstbad.results.cells import Cell
 
 SYMBOLS = {

@@ -8,6 +8,9 @@ from pathlib import Path
 
 import jinja2
 
+from firstbad.advice.adviser import Adviser
+from firstbad.advice.summarise import summarise
+from firstbad.advice.workarounds import confirmation
 from firstbad.config.matrix import Matrix
 from firstbad.errors import UsageError
 from firstbad.model.revisions import as_requirements, label
@@ -15,12 +18,10 @@ from firstbad.report import advice, data, escape, words
 from firstbad.report.site.marks import Mark, contradicted
 from firstbad.report.site.views import Row, Views, case_page, host_page, link_page, offer_file
 from firstbad.report.table import as_markdown
-from firstbad.results.advice import Adviser, confirmation
 from firstbad.results.cells import Cell, Record
 from firstbad.results.facts import Lock
 from firstbad.results.findings import Findings
 from firstbad.results.store import Damaged, read
-from firstbad.results.summary import summarise
 from firstbad.text import counted
 
 HERE = Path(__file__).parent
