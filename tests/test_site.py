@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import Error, sync_playwright
-from test_simulated_results import PLACED, Results, report
+from made_up import PLACED, Results, report
 
 from firstbad.config.project import Project
 from firstbad.model.machine import Machine
