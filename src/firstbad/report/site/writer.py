@@ -9,12 +9,12 @@ from pathlib import Path
 import jinja2
 
 from firstbad.advice.adviser import Adviser
-from firstbad.advice.summarise import summarise
+from firstbad.advice.summarise import from_lock, summarise
 from firstbad.advice.workarounds import confirmation
 from firstbad.config.matrix import Matrix
 from firstbad.errors import UsageError
 from firstbad.model.revisions import as_requirements, label
-from firstbad.report import advice, data, escape, words
+from firstbad.report import advice, commands, data, escape, words
 from firstbad.report.site.marks import Mark, contradicted
 from firstbad.report.site.views import Row, Views, case_page, host_page, link_page, offer_file
 from firstbad.report.table import as_markdown
@@ -43,12 +43,13 @@ def write_site(findings: Findings, folder: Path, *, through_nox: bool = False) -
         text = templates.get_template(template).render(root="../" * path.count("/"), **values)
         (folder / path).write_text(text, encoding="utf-8")
 
-    best, without_gpu = adviser.best(gpu=True), adviser.best(gpu=False)
+    axes = frozenset(summary.axes)
+    best = adviser.recommend(axes) if axes else None
+    without_gpu = adviser.recommend(axes - set(summary.gpu_axes)) if summary.gpu_axes else None
     page(
         "index.html",
         "index.html",
         summary=summary,
-        adviser=adviser,
         best=best or without_gpu,
         without_gpu=best and without_gpu,
     )
@@ -124,14 +125,14 @@ def _templates(views: Views, title: str) -> jinja2.Environment:
         f.__name__: f for f in (*helpers, as_requirements, confirmation, counted, label)
     }
     templates.filters["basis"] = words.basis
-    templates.globals |= {"Mark": Mark, "words": words, "advice": advice}
+    templates.globals |= {"Mark": Mark, "words": words, "advice": advice, "commands": commands}
     templates.globals |= {"views": views, "findings": views.findings, "title": title}
     return templates
 
 
 def install_command(offer: Lock, matrix: Matrix | None) -> str:
-    axes = {*offer.pins, *(matrix.aliases() if matrix else ())}
-    return advice.exact_install(offer.python, offer.install, axes)
+    pins_file = f"{Path(offer_file(offer)).name}.txt" if offer.overridden else ""
+    return commands.install_command(from_lock(offer, matrix), pins_file)
 
 
 def run_arguments(cell: Cell) -> str:
