@@ -5,7 +5,6 @@ import pytest
 from firstbad.config import combinations
 from firstbad.config.case import load_case
 from firstbad.config.matrix import load_matrix
-from firstbad.config.pinfiles import read_pins
 from firstbad.errors import UsageError
 
 AXES = '[axes]\nlib = ["1.0"]\n'
@@ -117,85 +116,3 @@ def test_ordinary_files_work(folder, index):
     expected = [("none", "crash"), ("2.9.0", "pass"), ("2.10.0", "pass")]
     assert cells == [("my case", {"my-lib": version}, verdict) for version, verdict in expected]
     assert load_case(folder.path / "cases/my case.py").stall == 1
-
-
-UV_LOCK = """
-version = 1
-requires-python = ">=3.8"
-[[package]]
-name = "app"
-version = "0"
-source = { editable = "." }
-[[package.dependencies]]
-name = "lib"
-version = "1.0"
-source = { registry = "x" }
-marker = "python_full_version < '3.10'"
-[[package.dependencies]]
-name = "lib"
-version = "2.0"
-source = { registry = "x" }
-marker = "python_full_version >= '3.10'"
-extra = ["fast"]
-[[package.dependencies]]
-name = "colorama"
-marker = "sys_platform == 'win32'"
-[[package]]
-name = "lib"
-version = "1.0"
-source = { registry = "x" }
-[[package]]
-name = "lib"
-version = "2.0"
-source = { registry = "x" }
-optional-dependencies = { fast = [{ name = "my-dep" }] }
-[[package]]
-name = "my-dep"
-version = "3.1"
-source = { registry = "x" }
-[[package]]
-name = "colorama"
-version = "0.4"
-source = { registry = "x" }
-"""
-FROZEN = """
-Lib[fast]==2.0 \\
-    --hash=sha256:00
-my_dep == 3.1  # via lib
-win==1; os_name == 'nt'
-app @ file:///a
-"""
-
-
-PYLOCK = """
-requires-python = ">=3.11"
-packages = [
-    { name = "Lib", version = "2.0", marker = "python_version >= '3.10'" },
-    { name = "lib", version = "1.0", marker = "python_version < '3.10'" },
-    { name = "my_dep", version = "3.1" },
-    { name = "docs", version = "1.0", marker = "'docs' in dependency_groups" },
-]
-"""
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("pylock.toml", PYLOCK.encode()),
-        ("uv.lock", UV_LOCK.encode()),
-        ("pins.txt", FROZEN.encode()),
-        ("pins.txt", FROZEN.encode("utf-16")),
-    ],
-)
-def test_files_of_pins_give_what_applies_here(tmp_path, name, content):
-    (tmp_path / name).write_bytes(content)
-    warnings = []
-    assert read_pins(tmp_path / name, "3.11", warnings.append) == {"lib": "2.0", "my-dep": "3.1"}
-    assert ["app" in warning for warning in warnings] == [True] * (name == "pins.txt")
-
-
-@pytest.mark.parametrize("text", ["lib>=1", "lib", "lib==1\nlib==2", "", "-r other.txt", "lib 1.0"])
-def test_a_file_that_is_not_exact_pins_is_refused(tmp_path, text):
-    (tmp_path / "pins.txt").write_text(text)
-    with pytest.raises(UsageError, match=r"pins\.txt: "):
-        read_pins(tmp_path / "pins.txt", "3.11", print)

@@ -19,14 +19,17 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
+    return decode(read_bytes(path), path)
+
+
+def decode(data: bytes, source: object) -> str:
     """Text as editors and shells save it: with any line ending, and any byte-order mark."""
-    data = read_bytes(path)
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
+        raise UsageError(f"{source}: line {line} is not UTF-8; save the file as UTF-8") from None
     return re.sub(r"\r\n?", "\n", text)
 
 

@@ -3,18 +3,21 @@
 import contextlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from os import PathLike
 from pathlib import Path
 
 from firstbad.bisection.options import parse_day
-from firstbad.config import values
-from firstbad.config.pinfiles import parse_pins, read_pins, required_python
+from firstbad.config import requirements, values
+from firstbad.config.formats.entries import Listing
+from firstbad.config.markers import allowed_pythons, allows
+from firstbad.config.pinfiles import load_listing, parse_pins
+from firstbad.config.rebuild import pins_to_install
 from firstbad.envs.pythons import PYTHON_SERIES, Pythons
 from firstbad.envs.users import installed_pins, python_in
-from firstbad.model.revisions import ABSENT, PYTHON, Pins, satisfies, series
+from firstbad.model.revisions import ABSENT, PYTHON, Pins, series
 from firstbad.sources.index import Index
 from firstbad.text import Log
 
@@ -49,6 +52,7 @@ class BoundReader:
     pythons: Pythons
     index: Index
     log: Log
+    load: Callable[[Path], Listing] = load_listing
 
     def read(self, given: Given | None, option: str) -> Bound | None:
         if given is None:
@@ -66,14 +70,14 @@ class BoundReader:
             with contextlib.suppress(ValueError):
                 return AtVersion(values.version(text))
             path = Path(text).expanduser()
-            if not os.path.exists(path):
+            if text != "-" and not os.path.exists(path):
                 raise ValueError(
                     "expected a version, a date such as 2023-03-01, pins such as a==1,b==2, a file "
                     f"of pins or an environment; found {text!r}, and there is no such file"
                 )
             if python := python_in(path):
                 return Pinned(self._from_environment(python), is_environment=True)
-            return Pinned(self._from_file(path))
+            return Pinned(self._from_file(self.load(path)))
 
     def _from_environment(self, python: Path) -> Pins:
         if not python.exists():
@@ -91,27 +95,34 @@ class BoundReader:
             del pins[PYTHON]
         return pins
 
-    def _from_file(self, path: Path) -> Pins:
-        required = required_python(path)
-        if required and self.python_is_fixed and not _allows(required, self.python):
-            self.log(f"{path} is for Python {required}, but --python asks for {self.python}")
-        if required is None or self.python_is_fixed:
-            return read_pins(path, self.python, self.log)
-        python = self._nearest_python(required)
+    def _from_file(self, listing: Listing) -> Pins:
+        own, required = requirements.python_of(listing)
+        if required is None:
+            return self._pins(listing, self.python)
+        if self.python_is_fixed:
+            if not allows(required, self.python):
+                self.log(
+                    f"{listing.source} is for Python {required}, "
+                    f"but --python asks for {self.python}"
+                )
+            return self._pins(listing, self.python)
+        python = own if own and self.pythons.find(own) else self._nearest_python(required)
         if python != self.python:
-            self.log(f"{path} is for Python {required}, so it runs on {python}")
-        return read_pins(path, python, self.log) | {PYTHON: python}
+            self.log(f"{listing.source} is for Python {required}, so it runs on {python}")
+        return self._pins(listing, python) | {PYTHON: python}
+
+    def _pins(self, listing: Listing, python: str) -> Pins:
+        return pins_to_install(listing, python, self.log, self._is_released)
+
+    def _is_released(self, name: str, version: str) -> bool:
+        return self.index.find(name, version) is not None
 
     def _nearest_python(self, required: str) -> str:
-        if _allows(required, self.python):
+        if allows(required, self.python):
             return self.python
-        here = (
-            PYTHON_SERIES.index(series(self.python)) if series(self.python) in PYTHON_SERIES else 0
-        )
-        allowed = [python for python in PYTHON_SERIES if _allows(required, python)]
+        allowed = [p for p in allowed_pythons(required, self.python) if p in PYTHON_SERIES]
         if not allowed:
-            raise ValueError(f"the lock is for Python {required}, which firstbad cannot run")
-        allowed.sort(key=lambda python: abs(PYTHON_SERIES.index(python) - here))
+            raise ValueError(f"the file is for Python {required}, which firstbad cannot run")
         return next(filter(self.pythons.find, allowed), allowed[0])
 
 
@@ -127,9 +138,3 @@ def by_python_series(good: Bound | None, bad: Bound | None) -> tuple[Bound | Non
 
 def python_of(bound: Bound | None) -> str | None:
     return bound.pins.get(PYTHON) if isinstance(bound, Pinned) else None
-
-
-def _allows(required: str, python: str) -> bool:
-    """A series is allowed if any of its releases is."""
-    releases = [python] if python != series(python) else [f"{python}.{n}" for n in range(30)]
-    return any(satisfies(release, required) for release in releases)

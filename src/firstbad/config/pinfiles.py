@@ -1,27 +1,17 @@
-"""Pins as users have them: `a==1,b==2`, `pip freeze` output, and lock files."""
+"""Requirements and pins as users have them: in a file, or on the command line."""
 
 import re
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
-from packaging.markers import default_environment
-from packaging.requirements import InvalidRequirement, Requirement
-
-from firstbad.config import locks, values
-from firstbad.config.tables import parse_toml
+from firstbad.config import markers, values
+from firstbad.config.formats.entries import NAME, Listing, Origin, from_requirement
+from firstbad.config.requirements import Requirements as Requirements
+from firstbad.config.requirements import combine, python_of, select
 from firstbad.errors import UsageError
-from firstbad.files import read_text
-from firstbad.model.revisions import ABSENT, PYTHON, Pins, order, series
+from firstbad.model.revisions import ABSENT, PYTHON, Pins, order
 from firstbad.text import Log
-
-
-@dataclass(frozen=True)
-class Requirements:
-    pins: Pins
-    ranges: dict[str, str]
-    python: str | None
-    requires_python: str | None
 
 
 def read_requirements(
@@ -33,16 +23,42 @@ def read_requirements(
     warn: Log,
     needed: Container[str] | None = None,
 ) -> Requirements:
-    pins = read_pins(path, python or default_python, warn, needed)
-    return Requirements(pins, {}, None, required_python(path))
+    """What a file requires on a platform (None for this machine). "-" is standard input.
+
+    With no `python`, markers are evaluated for the Python nearest to `default_python` that the
+    file allows. A fault in the file is an error only if it concerns a package that is `needed`.
+    """
+    return _evaluate(load_listing(path), python, default_python, platform, warn, needed)
 
 
 def parse_requirements(
     texts: Sequence[str], *, python: str | None, default_python: str, platform: str | None
 ) -> Requirements:
-    pins = parse_pins(",".join(texts), "arguments")
-    named = pins.pop(PYTHON, None)
-    return Requirements(pins, {}, named, None)
+    """Arguments such as `a==1,b==2`, `b>=2,<3`, `python==3.11` and `plug==none`."""
+    entries, absent = [], {}
+    with values.blaming("arguments"):
+        for item in (item for text in texts for item in _split_requirements(text)):
+            if none := re.fullmatch(rf"({NAME})\s*=={ABSENT}", item, re.IGNORECASE):
+                absent[values.package_name(none[1])] = ABSENT
+            else:
+                entries.append(from_requirement(item, "arguments"))
+        if PYTHON in absent:
+            values.python_version(ABSENT)
+        for entry in entries:
+            if entry.origin is Origin.ELSEWHERE:
+                raise ValueError(f"{entry.name} is given by address; give its version")
+            if entry.name in absent:
+                raise ValueError(f"{entry.name} is given both as none and as installed")
+    listing = Listing("arguments", entries)
+    found = _evaluate(listing, python, default_python, platform, lambda _: None, None)
+    return replace(found, pins=found.pins | absent)
+
+
+def load_listing(path: Path) -> Listing:
+    # The readers import PyYAML and poetry-core, which most commands have no use for.
+    from firstbad.config.formats.detect import load
+
+    return load(path)
 
 
 def split_pins(text: str) -> Iterator[tuple[str, str]]:
@@ -66,66 +82,39 @@ def parse_pins(text: str, source: str) -> Pins:
     return pins
 
 
-def read_pins(path: Path, python: str, warn: Log, needed: Container[str] | None = None) -> Pins:
-    """The pins that apply here, on this Python. A package not `needed` may go unpinned."""
-    markers = default_environment()
-    markers["python_version"] = series(python)
-    markers["python_full_version"] = python if python.count(".") == 2 else f"{python}.99"
-    text = read_text(path)
-    pins: Pins = {}
-    with values.blaming(str(path)):
-        if _is_lock(path, text):
-            lines = locks.requirements(text, parse_toml(text, path), markers)
+def _evaluate(
+    listing: Listing,
+    python: str | None,
+    default_python: str,
+    platform: str | None,
+    warn: Log,
+    needed: Container[str] | None,
+) -> Requirements:
+    own, required = python_of(listing)
+    if required and not markers.allows(required, default_python):
+        default_python = [*markers.allowed_pythons(required, default_python), default_python][0]
+    python = python or own or default_python
+    pins, ranges = {}, {}
+    for name, entries in select(listing, python, platform, warn, needed).items():
+        try:
+            version, condition = combine(entries)
+        except UsageError:
+            if needed is None or name in needed:
+                raise
+            continue
+        if version:
+            pins[name] = version
         else:
-            lines = text.split("\n")
-        for number, line in enumerate(lines, start=1):
-            requirement = _parse_line(line, number)
-            if line.lstrip().startswith(("-e", "--editable")):
-                warn(f"{path}: left out the editable install on line {number}")
-            if requirement is None or (needed is not None and requirement.name not in needed):
-                continue
-            if requirement.url:
-                warn(f"{path}: left out {requirement.name}, which is not a release on an index")
-            elif not requirement.marker or requirement.marker.evaluate({**markers}):  # type: ignore[dict-item]
-                _add(pins, requirement.name, _exact_version(requirement, number))
-    if not pins and needed is None:
-        raise UsageError(f"{path}: holds no pins; expected lines such as `numpy==1.26.4`")
-    return pins
+            ranges[name] = condition
+    return Requirements(pins, ranges, own, required)
 
 
-def required_python(path: Path) -> str | None:
-    """The range of Pythons that a lock file was made for."""
-    text = read_text(path)
-    required = parse_toml(text, path).get("requires-python") if _is_lock(path, text) else None
-    with values.blaming(f"{path}: requires-python"):
-        return values.condition(required) if required else None
-
-
-def _is_lock(path: Path, text: str) -> bool:
-    return path.suffix == ".toml" or bool(re.search(r"^\[\[packages?\]\]", text, re.MULTILINE))
-
-
-def _parse_line(line: str, number: int) -> Requirement | None:
-    line = re.sub(r"(^|\s)(#|--hash\b).*|\\\s*$", "", line).strip()
-    if re.match(r"-[rc]\b|--requirement|--constraint", line):
-        raise ValueError(f"line {number}: names another file; give `pip freeze` output")
-    if not line or line.startswith("-"):
-        return None
-    try:
-        requirement = Requirement(line)
-    except InvalidRequirement:
-        raise ValueError(f"line {number}: expected name==version, found {line!r:.80}") from None
-    requirement.name = values.package_name(requirement.name)
-    if re.search(r"\b(extras?|dependency_groups)\b", str(requirement.marker)):
-        requirement.marker = None  # Which extras and groups were asked for is not known: take all.
-    return requirement
-
-
-def _exact_version(requirement: Requirement, number: int) -> str:
-    exact = [clause.version for clause in requirement.specifier if clause.operator in ("==", "===")]
-    if not exact or "*" in exact[0]:
-        raise ValueError(f"line {number}: expected one exact version, found {str(requirement)!r}")
-    return values.version(exact[0])
+def _split_requirements(text: str) -> list[str]:
+    """A comma or a space starts a new requirement only before a name, and outside brackets."""
+    if ";" in text or "@" in text:
+        return [text]
+    text = re.sub(r"(?<=[<>=])\s+", "", text.strip(", "))
+    return list(filter(None, re.split(r"[,\s]+(?=\d*[A-Za-z])(?![^\[]*\])", text)))
 
 
 def _add(pins: Pins, name: str, version: str) -> None:

@@ -1,0 +1,113 @@
+"""Telling a file's format from its content, since standard input has no name."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+from firstbad.config import values
+from firstbad.config.formats import (
+    environment_yml,
+    json_list,
+    lines,
+    pipenv,
+    poetry_lock,
+    pylock,
+    pyproject,
+    uv_lock,
+)
+from firstbad.config.formats.entries import Listing, Origin, Role, Table
+from firstbad.config.tables import parse_toml
+from firstbad.errors import UsageError
+from firstbad.files import decode, read_text
+from firstbad.model.revisions import PYTHON
+
+STANDARD_INPUT = Path("-")
+
+_JSON = re.compile(r"^\s*(\{|\[\s*[{\]])", re.MULTILINE)
+_TOML = re.compile(r"^\s*\[\[?[\w.\"' -]+\]\]?\s*(#.*)?$|^packages\s*=\s*\[", re.MULTILINE)
+_YAML = re.compile(r"^ *dependencies\s*:", re.MULTILINE)
+
+
+def load(path: Path) -> Listing:
+    if path == STANDARD_INPUT:
+        source = "standard input"
+        text = decode(sys.stdin.buffer.read() if sys.stdin else b"", source)
+    else:
+        source, text = str(path), read_text(path)
+    with values.blaming(source):
+        try:
+            listing = _parse(text, path, source)
+        except KeyError as error:
+            raise ValueError(f"not a file of requirements or pins: it lacks {error}") from None
+        except (TypeError, AttributeError):
+            raise ValueError("not a file of requirements or pins that firstbad knows") from None
+    _require_releases(listing)
+    return listing
+
+
+def _require_releases(listing: Listing) -> None:
+    unreadable = [entry for entry in listing.entries if entry.unreadable]
+    asking = [
+        entry
+        for entry in listing.entries
+        if entry.role is Role.REQUIREMENT and entry.name not in ("", PYTHON)
+    ]
+    releases = [entry for entry in asking if entry.origin is not Origin.ELSEWHERE]
+    # Any lone word is a valid requirement, so a few of them in other text prove nothing.
+    if len(releases) > len(unreadable) or any(entry.condition for entry in releases):
+        return
+    if unreadable:
+        raise UsageError(
+            f"{unreadable[0].where}: expected a requirement such as name==1.2, "
+            f"found {unreadable[0].unreadable!r:.80}"
+        )
+    if any(entry.origin is Origin.ELSEWHERE for entry in listing.entries):
+        raise UsageError(
+            f"{listing.source}: holds only folders and addresses, and no release on an index; "
+            "give the output of `pip list`"
+        )
+    raise UsageError(f"{listing.source}: holds no requirements; expected lines such as name==1.2")
+
+
+def _parse(text: str, path: Path, source: str) -> Listing:
+    if path.suffix == ".toml" or _TOML.search(text):
+        return _from_toml(text, parse_toml(text, source), path, source)
+    if start := _JSON.search(text):
+        return _from_json(text, start.start(1), source)
+    if _YAML.search(text):
+        return Listing(source, list(environment_yml.entries(text, path, source)))
+    return Listing(source, list(lines.entries(text, path, source)), includes_extras=True)
+
+
+def _from_json(text: str, start: int, source: str) -> Listing:
+    try:
+        # pip's and uv's notices may have been saved before or after it.
+        document, _ = json.JSONDecoder().raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON: {error}") from None
+    if "_meta" in document:
+        return Listing(source, list(pipenv.entries(document, source)))
+    packages = document if isinstance(document, list) else document.get("packages", [])
+    return Listing(source, list(json_list.entries(packages, source)))
+
+
+def _from_toml(text: str, document: Table, path: Path, source: str) -> Listing:
+    if isinstance(document.get("packages"), list):
+        return pylock.listing(document, source)
+    if "packages" in document:
+        return Listing(source, list(pipenv.entries(document, source)))
+    if "package" not in document:
+        return Listing(source, list(pyproject.entries(document, path, source)))
+    if _is_poetry_lock(document):
+        entries = poetry_lock.entries(document, path, source)
+        return Listing(source, list(entries), includes_extras=True)
+    return Listing(source, list(uv_lock.entries(text, document, source)))
+
+
+def _is_poetry_lock(lock: Table) -> bool:
+    tables = [lock.get("metadata", {}), *lock["package"]]
+    return any(
+        "python-versions" in table or "markers" in table or "type" in table.get("source", {})
+        for table in tables
+    )

@@ -1,0 +1,78 @@
+"""What every format is read into, before a platform and a Python are chosen."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+Table = dict[str, Any]
+
+NAME = r"[A-Za-z0-9_][\w.-]*"
+
+
+class Origin(Enum):
+    INDEX = auto()
+    CONDA = auto()  # An index may have it under another name, or not at all.
+    NATIVE = auto()  # A conda package that is not built for Python, such as a C library.
+    ELSEWHERE = auto()  # A folder, a repository or an address.
+
+
+class Role(Enum):
+    REQUIREMENT = auto()
+    CONSTRAINT = auto()  # It narrows a requirement, and asks for nothing by itself.
+    OVERRIDE = auto()  # It takes the place of a requirement's own condition.
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One thing that a file says of a package, or of Python.
+
+    Nothing is checked yet, because a fault matters only if the package does.
+    """
+
+    where: str  # such as "pins.txt: line 3"
+    name: str  # empty if the file gives none
+    condition: str = ""  # PEP 440
+    marker: str = ""  # PEP 508
+    origin: Origin = Origin.INDEX
+    role: Role = Role.REQUIREMENT
+    optional_in: str = ""  # the extra or group that must be asked for, such as "the extra 'gpu'"
+    is_widened: bool = False  # The file's own range has a gap that the condition lacks.
+    unreadable: str = ""  # the text, if it is no requirement
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", canonicalize_name(self.name))
+
+
+@dataclass(frozen=True)
+class Listing:
+    source: str
+    entries: list[Entry]
+    default_groups: frozenset[str] = frozenset()  # for markers that mention `dependency_groups`
+    includes_extras: bool = False  # Its extras are a part of the environment that it describes.
+
+
+def from_requirement(text: str, where: str) -> Entry:
+    """The entry for a PEP 508 requirement."""
+    try:
+        parsed = Requirement(text)
+    except InvalidRequirement:
+        if pin := re.fullmatch(rf"({NAME})\s*==\s*(\d[\w.+~:-]*)", text):
+            return Entry(where, pin[1], f"=={pin[2]}")  # such as a Linux distribution's 0.23ubuntu1
+        return Entry(where, "", unreadable=text)
+    origin = Origin.ELSEWHERE if parsed.url else Origin.INDEX
+    return Entry(where, parsed.name, str(parsed.specifier), str(parsed.marker or ""), origin)
+
+
+def all_of(markers: Iterable[str]) -> str:
+    return " and ".join(f"({marker})" for marker in markers if marker)
+
+
+def any_of(markers: Iterable[str]) -> str:
+    """An empty marker always holds, and then so does the whole."""
+    distinct = dict.fromkeys(markers)
+    return " or ".join(f"({marker})" for marker in distinct) if all(distinct) else ""

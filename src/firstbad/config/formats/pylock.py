@@ -1,0 +1,16 @@
+"""pylock.toml."""
+
+from firstbad.config.formats.entries import Entry, Listing, Origin, Table
+from firstbad.model.revisions import PYTHON
+
+
+def listing(lock: Table, source: str) -> Listing:
+    # packaging.pylock chooses files, so it would refuse a lock that has no wheel for this machine.
+    entries = [Entry(f"{source}: requires-python", PYTHON, lock.get("requires-python", ""))]
+    for package in lock["packages"]:
+        name, marker = package["name"], package.get("marker", "")
+        if {"vcs", "directory", "archive"}.isdisjoint(package):
+            entries.append(Entry(source, name, f"=={package['version']}", marker))
+        else:
+            entries.append(Entry(source, name, marker=marker, origin=Origin.ELSEWHERE))
+    return Listing(source, entries, frozenset(lock.get("default-groups", ())))
