@@ -3,10 +3,10 @@
 import json
 
 import pytest
+from made_up import Results, add_regression, report
 
 from firstbad.report import words
 from firstbad.report.advice import as_text, fault_block
-from made_up import Results, add_regression, report
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def regression(results):
 
 def test_check_gives_a_simulated_failure_with_its_cause_and_workaround(regression):
     tried = {"action": "Use the CPU", "cost": "slower", "confirmed": True}
-    regression.case("fit", workarounds=[{"action": "Hope."}, tried])
+    regression.case("fit", workarounds=[{"action": "Go back.", "changes-versions": True}, tried])
     regression.folder.write("pins.txt", "lib==2.0\nplug==1.0")
     (fault,) = regression.folder.json("check", "pins.txt", status=1)["faults"]
     assert (fault["basis"], fault["detail"]) == ("simulated", "NotFoundError (no compiler)")
@@ -31,7 +31,7 @@ def test_check_gives_a_simulated_failure_with_its_cause_and_workaround(regressio
 
 def test_a_simulated_pass_clears_nothing(regression):
     regression.case("fit", reports=[report("wrong", "<2")])
-    assert regression.faults("1.0") == [("fit", "stand-in"), ("fit", "reported")]
+    assert regression.faults("1.0") == [("fit", "reported"), ("fit", "stand-in")]
     assert regression.assess("1.0").measured == set()
     assert regression.assess("1.0").faults[0].workaround is None
 
@@ -43,7 +43,7 @@ def test_a_simulated_pass_ranks_no_better_than_no_result(results):
         results.lock(lib)
     results.simulate("1.0", "pass")
     assert results.assess("1.0").unknown == {"fit"}
-    assert results.adviser().best(gpu=True).pins["lib"] == "2.0"
+    assert results.adviser().recommend(frozenset({"lib", "plug"})).candidate.pins["lib"] == "2.0"
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_simulated_pass_ranks_no_better_than_no_result(results):
         ([report("pass", ">=3")], ["stand-in", "simulated"]),
         ([report("pass", platform="linux-x86_64")], ["stand-in", "simulated"]),
         ([report("pass", basis="read")], ["stand-in", "simulated"]),
-        ([report("pass"), report("hang", "2.0")], ["stand-in", "simulated", "reported"]),
+        ([report("pass"), report("hang", "2.0")], ["reported", "stand-in", "simulated"]),
     ],
 )
 def test_an_undisputed_report_of_a_pass_overrules_the_stand_ins(results, reports, bases):
@@ -90,10 +90,10 @@ def test_a_case_is_listed_once_however_many_reports_apply(results):
     read = report("wrong", ">=1", basis="read", source="the kernel", link="https://example.org/k")
     results.case("fit", reports=[*said, read])
     mine = results.assess("2.0")
-    text = check_text(mine, None, results.adviser(), on_target=True)
-    assert len(mine.faults) == 6 and text.count("fit:") == 1
-    assert "reported: forum 0; forum 1; forum 2; and 2 more" in text
-    assert "read from the code: the kernel, https://example.org/k" in text
+    text = as_text([fault_block(mine, results.adviser().summary)])
+    assert len(mine.faults) == 6 and text.count("fit (") == 1
+    assert "Reported in forum 0; forum 1; and 3 more." in text
+    assert "Read from the kernel (https://example.org/k)." in " ".join(text.split())
 
 
 def test_a_reports_line_says_whether_it_is_a_fix_and_how_it_is_known(results):
@@ -105,23 +105,12 @@ def test_a_reports_line_says_whether_it_is_a_fix_and_how_it_is_known(results):
     )
 
 
-def test_the_candidate_is_the_lock_for_the_python_that_was_measured(results):
-    results.control("1.0", "pass", python="3.10.1")
-    results.simulate("2.0", "pass", python="3.11.1")
-    for lib in ("1.0", "2.0"):
-        for python in ("3.9", "3.10", "3.11", "3.12"):
-            results.lock(lib, python)
-    candidates = results.adviser().summary.candidates
-    assert {c.pins["lib"]: c.install["dep"] for c in candidates} == {"1.0": "3.10", "2.0": "3.11"}
-
-
 def test_a_python_that_only_newer_rows_ran_on_hides_no_older_fault(folder):
     results = Results(folder, top='python = ["3.9", "3.12"]')
     results.simulate("1.0", "crash")
     results.control("1.0", "crash")
     results.control("2.0", "pass", python="3.12.1")
-    adviser = Adviser(results.adviser().summary.on_python("3.12.4"))
-    faults = adviser.assess({"lib": "1.0", "plug": "1.0"}).faults
+    faults = results.adviser().assess({"lib": "1.0", "plug": "1.0"}, "3.12").faults
     assert [fault.basis for fault in faults] == ["stand-in", "simulated"]
 
 

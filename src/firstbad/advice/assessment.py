@@ -83,7 +83,11 @@ class Assessment:
 
     @cached_property
     def failing(self) -> dict[str, Severity | None]:
-        return {fault.case: fault.severity for fault in self.faults}
+        """Each case with a fault, and the worst way in which it fails."""
+        worst: dict[str, Severity | None] = {}
+        for fault in self.faults:
+            worst.setdefault(fault.case, fault.severity)
+        return worst
 
     @property
     def is_blocked(self) -> bool:
