@@ -84,16 +84,16 @@ def test_two_bare_asserts_are_two_failures(folder, index):
 @pytest.mark.parametrize(
     ("history", "remark"),
     [
-        ("gBg", "Both ends pass"),
-        ("BgB", "Both ends fail"),
+        ("gBg", "lib 1.0 and lib 3.0 both pass"),
+        ("BgB", "lib 1.0 and lib 3.0 both fail"),
         ("Bgg", "swapped"),
-        ("ggx", "cannot be judged"),
+        ("ggx", "could not be run with lib 3.0"),
     ],
 )
 def test_ends_that_do_not_behave_as_claimed(folder, index, history, remark):
     plant(index, history)
     answer = between(folder, 1, 3, status=1)
-    assert answer["changes"] == [] and remark in answer["remarks"][0]
+    assert answer["changes"] == [] and remark in str(answer["remarks"])
 
 
 def test_one_bad_version_gives_the_break_and_the_fix(folder, index):
@@ -161,7 +161,7 @@ def test_a_dependency_that_went_away(folder, index):
     answer = between(folder, 1, 2, source="import dep")
     assert changes(answer) == [("regression", "lib", "1.0", "2.0")]
     assert answer["changes"][0]["together"] == {}
-    assert "no longer requires, and so lacks: dep" in str(answer["changes"][0]["notes"])
+    assert "missing where it fails: dep" in str(answer["changes"][0]["notes"])
 
 
 def test_ends_from_files_of_pins(folder, index):
@@ -212,7 +212,7 @@ def test_output_is_compared_within_a_tolerance(folder, index):
 def test_the_report_reproduces_both_sides(folder, index):
     plant(index, "ggBB")
     folder.write("repro.py", "import lib; lib.work()  # ```")
-    done = folder.run("bisect", "repro.py", "--package", "lib", "--good", 1, "--bad", 4)
+    done = folder.run("bisect", "repro.py", "--package", "lib", "--good=1", "--bad=4", "--markdown")
     assert "lib 3.0 broke repro" in done.stdout and "3.0 on 2020-01-04" in done.stdout
     assert "````python" in done.stdout and "lib 2.0: pass" in done.stderr
     variables = folder.variables | {

@@ -31,7 +31,7 @@ def test_reuse_is_announced(folder, index):
     folder.matrix(lib=["1.0", "2.0"])
     folder.case("use", "import lib; assert lib.VERSION == '1.0'")
     assert "Reused" not in folder.run("matrix").stdout
-    assert "Reused 2 cells" in folder.run("matrix").stdout
+    assert "Reused 2 results" in folder.run("matrix").stdout
     assert "from the cache; --rerun" in " ".join(folder.run("bisect", "use").stdout.split())
 
 

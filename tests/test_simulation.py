@@ -213,6 +213,15 @@ def test_a_fault_that_needs_no_device_keeps_its_measured_answer(toy):
     assert [c["evidence"] for c in toy.json("bisect", "mine.py")["changes"]] == ["measured"]
 
 
+def test_ends_that_pass_on_both_devices_get_one_hint(toy):
+    toy.write("mine.py", "import lib")
+    plain, simulated, hint = toy.json("bisect", "mine.py", "--good=1", "--bad=3", status=1)[
+        "remarks"
+    ]
+    assert plain == "There is no change to find: lib 1.0 and lib 3.0 both pass."
+    assert simulated.endswith("both ran without a failure.") and "--flaky" in hint
+
+
 def test_the_simulated_axis_can_be_searched(toy):
     toy.write("mine.py", "device('more')")
     ends = ["--package=plug", "--good=2.0", "--bad=1.0", "--with=lib==1.0"]

@@ -71,7 +71,7 @@ class Remedy:
         if classifier is None or classifier.side(self._passing, None) is not Side.GOOD:
             return None
         cause = Swaps(self._attempt, classifier, self._passing, probe).convict(None)
-        note = f"it still fails with {_in_words(changes)}, for this other reason"
+        note = f"this is a second cause: with {_in_words(changes)}, the script still fails"
         return replace(cause, notes=(*cause.notes, note))
 
     def _widened(self, changes: Changes, searched: str | None) -> Changes | None:
@@ -126,7 +126,7 @@ class Remedy:
             staying = self._requested if PYTHON in changes else installed.keys()
             loose = [name for name in installed if name in staying and name not in pins]
             spec = space.exactly(pins, Day.TODAY, installed, loose).requesting(force=False)
-        name = f"the failing environment with {_in_words(changes)}"
+        name = f"{self._failing.name}, changed to {_in_words(changes)}"
         return self._probes.open(spec, name, is_check=True)
 
 

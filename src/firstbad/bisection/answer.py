@@ -1,6 +1,6 @@
 """What a search found, in the form of its JSON and of the Python API."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 
 from pydantic import BaseModel, Field
@@ -8,12 +8,14 @@ from pydantic import BaseModel, Field
 from firstbad.bisection.attempt import Advice, Attempt, Boundary, Sides, Skip
 from firstbad.bisection.probes import Probe, Probes
 from firstbad.bisection.reproduce import command_for
+from firstbad.bisection.safe_range import safe_range
+from firstbad.bisection.timeline import known_versions
 from firstbad.config.knowledge import Report
 from firstbad.model.revisions import ABSENT, PYTHON, Pins, order, packages
-from firstbad.model.runs import verdict_word
+from firstbad.model.runs import Run, verdict_word
+from firstbad.model.signatures import without_versions
 from firstbad.results import facts
 from firstbad.search.boundary import Side
-from firstbad.testing.oracles import exact_key
 from firstbad.testing.output import Mismatch
 from firstbad.testing.results import Result
 
@@ -23,6 +25,7 @@ class Change(facts.Change):
 
     released: dict[str, date] = Field(default_factory=dict)
     yanked: list[str] = Field(default_factory=list)
+    bound: str | None = None  # a requirement that admits none of the package's bad releases
     # With these three applied to the failing environment, the case passed.
     avoid: list[str]
     uninstall: list[str] = Field(default_factory=list)
@@ -66,11 +69,16 @@ def build_answer(attempt: Attempt, found: list[Boundary], pythons: list[str]) ->
     changes = {
         (c.package, c.before, c.after): c for c in (_describe(each, blamed) for each in found)
     }
+    for each in found:
+        change = changes[each.factor, *_in_order(each, each.sides)]
+        change.bound = _bound(attempt, each, change, list(changes.values()))
 
     remarks, rate = list(attempt.remarks), None
     for classifier in attempt.followed[-1:]:
         for probe in filter(classifier.is_stray, tried):
-            remarks.append(f"{probe.name} was taken to pass, though it gave {probe.summary}.")
+            remarks.append(
+                f"{probe.name} was taken to pass, as it failed only once: {probe.summary}."
+            )
         if hint := classifier.oracle.example.hint:
             remarks.append(hint)
         passes, failures = classifier.origin_tally
@@ -99,21 +107,47 @@ def build_answer(attempt: Attempt, found: list[Boundary], pythons: list[str]) ->
     )
 
 
+def _is_regression(found: Boundary) -> bool:
+    is_removal = found.sides.bad is None
+    return is_removal or order(found.sides.good) < order(found.sides.bad)
+
+
+def _in_order(found: Boundary, sides: Sides) -> tuple[str, str]:
+    good, bad = sides.good or ABSENT, sides.bad or ABSENT
+    return (good, bad) if _is_regression(found) else (bad, good)
+
+
+def _bound(
+    attempt: Attempt, found: Boundary, change: Change, changes: Sequence[Change]
+) -> str | None:
+    """None where the cause is that a package came or went, since no version is then to blame."""
+    good, bad, name = *found.sides, found.factor
+    if good is None or bad is None:
+        return None
+    related = [c for c in changes if c.package == name and ABSENT not in (c.before, c.after)]
+    also_failing = [
+        version
+        for (factor, version), skip in attempt.skipped.items()
+        if factor == name and skip.failed_otherwise and version != good
+    ]
+    releases = known_versions(attempt.probes, name, (good, bad))
+    specifier = safe_range(change, related, releases, also_failing)
+    setup, rules = found.passing.spec.setup, attempt.probes.space.planner.rules
+    if setup.simulation and name in rules.axes:  # It is advice for the real platform.
+        return rules.published_as(name, good) + specifier if specifier else None
+    return setup.installed_as.get(name, name) + specifier if specifier else None
+
+
 def _describe(found: Boundary, blamed: set[str]) -> Change:
     classifier, probes = found.classifier, found.classifier.probes
     passing, failing = _result(found.passing), _result(found.failing)
-    is_removal = found.sides.bad is None
-    is_regression = is_removal or order(found.sides.good) < order(found.sides.bad)
-
-    def in_order(sides: Sides) -> tuple[str, str]:
-        good, bad = sides.good or ABSENT, sides.bad or ABSENT
-        return (good, bad) if is_regression else (bad, good)
+    is_regression = _is_regression(found)
 
     def ascending(spans: Mapping[str, Sides]) -> dict[str, tuple[str, str]]:
         ordered = {name: sorted(sides, key=order) for name, sides in spans.items()}
         return {name: (old or ABSENT, new or ABSENT) for name, (old, new) in ordered.items()}
 
-    before, after = in_order(found.sides)
+    before, after = _in_order(found, found.sides)
     versions = [version for version in (*found.sides, *found.untested) if version]
     planner = probes.space.planner
     releases = [r for v in sorted(versions, key=order) if (r := planner.release(found.factor, v))]
@@ -130,7 +164,7 @@ def _describe(found: Boundary, blamed: set[str]) -> Change:
         before=before,
         after=after,
         untested=found.untested,
-        together={name: in_order(sides) for name, sides in found.together.items()},
+        together={name: _in_order(found, sides) for name, sides in found.together.items()},
         via=ascending(found.via),
         verdicts=("pass", verdict) if is_regression else (verdict, "pass"),
         signature=example.signature,
@@ -161,29 +195,41 @@ def _describe(found: Boundary, blamed: set[str]) -> Change:
 def _notes(found: Boundary, blamed: set[str]) -> Iterator[str]:
     yield from found.notes
     probes, example = found.classifier.probes, found.classifier.oracle.example
-    is_exact = exact_key(example) in map(exact_key, found.failing.runs)
-    if not (is_exact or found.notes):
+    origin = found.classifier.origin
+    gists = [_gist(run, probes.pins(found.failing)) for run in found.failing.runs]
+    if not (_gist(example, probes.pins(origin)) in gists or found.notes):
         yield (
-            "it fails in not quite the same way as the bad end, so there may be a later change "
-            "too; `--match exact` would find it"
+            f"{origin.name} fails with another message or at another line, so a second release may "
+            "have changed it again; `--match exact` would find that one"
         )
     for axis, version in found.failing.spec.setup.simulated_pins.items():
         if found.passing.spec.setup.simulated_pins == {axis: version}:
             yield f"no release of {axis} is the cause: both sides ran with {version}"
     resolutions = [_result(probe).resolution for probe in (found.passing, found.failing)]
     if any(resolution.forced for resolution in resolutions):
-        yield "the swap overrides pins that the packages declare; both sides still ran"
+        yield "to change one package at a time, the test overrides what the others require"
     good, bad = (probes.pins(probe).keys() - blamed for probe in (found.passing, found.failing))
     if bad - good:
-        yield f"brought along as dependencies, and not blamed: {', '.join(sorted(bad - good))}"
+        yield f"newly installed as dependencies, and not blamed: {', '.join(sorted(bad - good))}"
     if good - bad:
-        yield f"the failing side no longer requires, and so lacks: {', '.join(sorted(good - bad))}"
+        yield f"no longer required, and so missing where it fails: {', '.join(sorted(good - bad))}"
     if found.advice is None:
-        yield "no pins were found that mend the failing environment; use the passing one whole"
+        yield "no small change mends the failing environment; go back to the passing one"
     else:
         yield from _refused_by_pip(probes, found.advice)
     for resolution in resolutions:
         yield from resolution.notes
+
+
+def _gist(run: Run, pins: Pins) -> object:
+    """What tells two failures apart. Releases often reword the details of the same error."""
+    signature = run.signature
+    if run.verdict == "wrong":  # Here the numbers are the failure, unless they are versions.
+        for version in sorted(pins.values(), key=len, reverse=True):
+            signature = signature.replace(version, "#")
+    else:
+        signature = without_versions(signature)
+    return signature, [] if run.verdict == "hang" else run.lines
 
 
 def _refused_by_pip(probes: Probes, advice: Advice) -> Iterator[str]:

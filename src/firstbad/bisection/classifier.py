@@ -6,6 +6,7 @@ from firstbad.bisection.probes import Probe, Probes
 from firstbad.search.boundary import Side
 from firstbad.search.flaky import Tally, affordable_repeats, passes_needed
 from firstbad.testing.oracles import Oracle, choose_oracle, mentions
+from firstbad.text import counted
 
 REPEAT_SECONDS = 45  # for a pass that an answer rests on
 LOWEST_RATE = 0.1  # that --flaky is sure to notice at the bad end
@@ -32,7 +33,7 @@ class Classifier:
                 self._repeat_while_good(probe, passes_needed(self.origin_tally, error))
             side = self.review(probe)
             remarks = ["skipped"] if side is Side.SKIP else []
-            remarks += [f"about {left} more to test"] if left else []
+            remarks += [f"about {counted(left, 'more version')} to test"] if left else []
             if phase:
                 self.probes.show(phase, probe, ", ".join(remarks))
         return self._sides[probe]
@@ -106,7 +107,7 @@ class Classifier:
         self.probes.repeat(probe, patience(self.probes) + 1 if is_flaky else 3, until=is_decided)
 
 
-def follow(probes: Probes, probe: Probe, phase: str = "bad end") -> Classifier | None:
+def follow(probes: Probes, probe: Probe, phase: str = "start") -> Classifier | None:
     """Take the failure that this environment shows as the one to search for, if it shows one."""
     options, most_runs = probes.options, patience(probes)
 
@@ -151,7 +152,7 @@ def _turn_flaky(probes: Probes, probe: Probe) -> bool:
     if probes.is_flaky:
         return False
     probes.is_flaky = True
-    probes.log(f"{probe.name} both passes and fails: the search goes on as with --flaky")
+    probes.log(f"{probe.name} fails only in some runs, so the search goes on as with --flaky")
     return True
 
 

@@ -1,6 +1,6 @@
 """`run` and `bisect` for real: the project's files, the index, uv and results/."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 from firstbad.bisection.answer import Bisection
@@ -11,9 +11,11 @@ from firstbad.bisection.probes import Probes
 from firstbad.bisection.space import Space
 from firstbad.config import values
 from firstbad.config.matrix import Matrix
+from firstbad.config.pinfiles import load_listing
 from firstbad.config.project import Project
 from firstbad.envs.planner import Planner
 from firstbad.errors import UsageError
+from firstbad.matrix.progress import activity
 from firstbad.model.requirements import exact_pins, name_of
 from firstbad.model.revisions import PYTHON, RUNNING_PYTHON, packages
 from firstbad.results import facts
@@ -28,6 +30,7 @@ from firstbad.testing.tester import UvTester
 def run_once(project: Project, context: Context, name: str, options: RunOptions) -> Record:
     space = _load_space(project, context, name, options, _matrix_for(project, name, options))
     spec, tester = space.at(space.following({})), UvTester(context, Store(project.results))
+    activity.debug("installing packages and running %s", name)
     record = tester.test(spec, space.case_for(spec), usual_runs(space.case)).record()
     if not space.matrix:  # With no axes, the cell is known by the packages that were asked for.
         known = exact_pins(space.requirements) | record.installed
@@ -47,7 +50,9 @@ def bisect(
     with values.blaming("--package"):
         package = package and values.package_name(package)
     if options.compare_output and ends[0] is None:
-        raise UsageError("--compare-output needs --good: that end's output is the reference")
+        raise UsageError(
+            "--compare-output needs --good: what the script prints there counts as right"
+        )
     if package == PYTHON and run_options.python:
         raise UsageError("--package python searches the Pythons, so --python cannot fix one")
 
@@ -75,12 +80,17 @@ def bisect(
         cells = load_findings(project, context.log, compare=False).cells
         recorded = [cell for cell in cells if (cell.case, cell.platform) == here]
     tester = UvTester(context, store)
+    file_names = {
+        option: str(given)
+        for option, given, bound in zip(("--good", "--bad"), ends, (good, bad), strict=True)
+        if isinstance(bound, Pinned) and not isinstance(given, Mapping) and "==" not in str(given)
+    }
 
     def open_probes(simulates: bool) -> Probes:
         on_device = Space(
             space.case, space.planner, context.pythons, run_options, simulates=simulates
         )
-        return Probes(on_device, tester, options, context.log, on_cell)
+        return Probes(on_device, tester, options, context.log, on_cell, file_names)
 
     answer = search_devices(open_probes, package, good, bad, recorded)
     if records_results:
@@ -98,10 +108,11 @@ def _read_ends(
 ) -> tuple[Bound | None, Bound | None, Matrix | None]:
     """The ends decide whether the matrix applies, and so which Python they are to be read for."""
     log_once = cache(context.log)
+    load_once = cache(load_listing)  # A pipe cannot be read a second time.
 
     def read(python: str) -> tuple[Bound | None, Bound | None]:
         is_fixed = options.python is not None
-        reader = BoundReader(python, is_fixed, context.pythons, context.index, log_once)
+        reader = BoundReader(python, is_fixed, context.pythons, context.index, log_once, load_once)
         return reader.read(ends[0], "--good"), reader.read(ends[1], "--bad")
 
     good, bad = read(options.python or RUNNING_PYTHON)

@@ -15,7 +15,7 @@ MOST_ALTERNATIVES = 30
 
 def environments_on(probes: Probes, day: date, names: Sequence[str]) -> Iterator[Probe]:
     """The one at the end of the day, in UTC, and then each other that was to be had that day."""
-    last = probes.open(probes.space.as_of(cutoff(day), names), f"as of {day}")
+    last = probes.open(probes.space.as_of(cutoff(day), names), f"an install on {day}")
     yield last
     seen = [probes.pins(last)]
     for probe in _alternatives(probes, last, day, names):
@@ -41,10 +41,11 @@ def _alternatives(probes: Probes, last: Probe, day: date, names: Sequence[str]) 
     }
     for moment in [start, *(m + timedelta(seconds=1) for m in sorted(moments))] if moments else ():
         with contextlib.suppress(UsageError):  # An axis may have had no release yet.
-            yield probes.open(space.as_of(moment, names), f"as of {moment:%Y-%m-%d %H:%M} UTC")
+            name = f"an install on {moment:%Y-%m-%d at %H:%M} UTC"
+            yield probes.open(space.as_of(moment, names), name)
     # A release that was yanked later is missing from every resolution by date.
     for release in reversed(releases):
         if release.yanked and was_newest(release):
             spec = last.spec.requesting(prefer={release.package: release.version})
             yanked = f"{release.package} {release.version}, since yanked"
-            yield probes.open(spec, f"as of {day}, with {yanked}")
+            yield probes.open(spec, f"an install on {day}, with {yanked}")

@@ -79,7 +79,9 @@ def _merged(answers: dict[bool, Bisection]) -> Bisection:
     if len(answers) == 1:
         return next(iter(answers.values()))
     simulated, plain = answers[SIMULATED], answers[PLAIN]
-    remarks = [*plain.remarks, *simulated.remarks]
+    # What holds on both devices, such as a hint, is said once, after the facts of both.
+    only_plain = [remark for remark in plain.remarks if remark not in simulated.remarks]
+    remarks = [*only_plain, *simulated.remarks]
     if simulated.changes:  # The remarks on its controls are needless beside a whole answer.
         remarks = plain.remarks if plain.changes else simulated.remarks
     first = simulated if simulated.changes else plain

@@ -1,50 +1,59 @@
-"""What to tell the user when the ends do not behave as claimed."""
+"""What to tell the user when --good and --bad do not behave as claimed: the facts, then a hint."""
 
 from firstbad.bisection.bounds import AtVersion, Bound, OnDay, Pinned
 from firstbad.bisection.classifier import Classifier, sample
 from firstbad.bisection.probes import Probe, Probes
 from firstbad.search.boundary import Side
 
+LOOK_FURTHER_BACK: dict[type, str] = {
+    AtVersion: "Give only --bad to look further back.",
+    OnDay: "Try an earlier date as --good.",
+    Pinned: "Try older pins as --good.",
+}
+
 
 def why_no_search(
     probes: Probes, good: Probe, bad: Probe, classifier: Classifier | None, good_bound: Bound
-) -> str:
+) -> list[str]:
     if probes.options.compare_output:
         probes.expect_output_of(good)
         probes.run(bad)
-    good_passes = sample(probes, good, "good end") == "pass"
+    good_passes = sample(probes, good, "start") == "pass"
     if classifier:
         bad = classifier.origin
-    both = f"{good.name} gives {good.summary}; {bad.name} gives {bad.summary}."
+    # Two files with the same pins share one probe, and so one name.
+    good_name = probes.file_names.get("--good", good.name)
+    bad_name = probes.file_names.get("--bad", bad.name)
+    both = f"{good_name} and {bad_name} both"
     if classifier and classifier.side(good, None) is Side.BAD:
-        hints = {
-            AtVersion: "Give only --bad to look further back.",
-            OnDay: "Try an earlier date as --good.",
-            Pinned: "Try older pins as --good.",
-        }
-        return f"Both ends fail: {both} {hints[type(good_bound)]}"
+        facts = f"There is no change to find: {both} fail in the same way, with {bad.summary}."
+        return [facts, LOOK_FURTHER_BACK.get(type(good_bound), "Try something older as --good.")]
     if good_passes and bad.always_passes:
-        hint = bad.runs[0].hint or _hint_for_a_pass(probes)
-        if probes.pins(good) == probes.pins(bad):
-            python = bad.spec.target.python
-            hint = f"They are the same environment: the same pins, on Python {python}. {hint}"
-        return f"Both ends pass: {both} {hint}"
+        simulator = bad.spec.setup.simulator
+        facts = f"There is no change to find: {both} pass."
+        if simulator:
+            facts = f"On {simulator}, {both} ran without a failure."
+        elif probes.pins(good) == probes.pins(bad):
+            facts += f" They are the same environment, on Python {bad.spec.target.python}."
+        return [facts, bad.runs[0].hint or _hint_for_a_pass(probes)]
     if good_passes and not classifier:
         return why_not_followed(probes, bad)
+    facts = f"The search needs {good_name} to pass, but it gives {good.summary}."
     if good.failures and bad.always_passes:
-        return f"The good end does not pass, and the bad end does: {both} Are they swapped?"
-    return f"The good end does not pass: {both}"
+        return [facts, f"Are --good and --bad swapped? The script does not fail with {bad_name}."]
+    return [f"{facts} With {bad_name}, the result is {bad.summary}."]
 
 
-def why_not_followed(probes: Probes, bad: Probe) -> str:
-    seen = f"{bad.name} gives {bad.summary}."
+def why_not_followed(probes: Probes, bad: Probe) -> list[str]:
+    name = probes.file_names.get("--bad", bad.name)
     if bad.always_passes:
-        return f"The bad end does not fail: {seen} {_hint_for_a_pass(probes)}"
+        facts = f"There is no failure to search for: {name} gives {bad.summary}."
+        return [facts, _hint_for_a_pass(probes)]
     if not bad.failures:
-        return f"The bad end cannot be judged: {seen}"
+        return [f"The script could not be run with {name}: {bad.summary}."]
     if probes.options.match_text:
-        return f"The bad end's failure does not match --match-text: {seen}"
-    return f"The bad end fails too seldom to follow: {seen}"
+        return [f"The failure with {name} does not match --match-text: {bad.summary}."]
+    return [f"The failure with {name} is too rare to search for: {bad.summary}."]
 
 
 def _hint_for_a_pass(probes: Probes) -> str:

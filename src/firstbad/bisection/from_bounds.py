@@ -41,22 +41,23 @@ def between_bounds(attempt: Attempt, factor: str | None, good: Bound, bad: Bound
         boundary = Narrower(attempt, classifier, timeline).between(good_at, bad_at)
         return explain(attempt, boundary, failing, passing)
     swaps = Swaps(attempt, classifier, passing, failing)
-    probes.log(f"the ends differ in {counted(len(swaps.moved), 'version')}")
+    differences = counted(len(swaps.moved), "version")
+    probes.log(f"{passing.name} and {failing.name} differ in {differences}")
     return Remedy(attempt, classifier, passing, failing).complete(swaps.convict(factor), factor)
 
 
 def outward(attempt: Attempt, factor: str, bad: Bound) -> list[Boundary]:
     """From one bad version, to the release that brought the failure and the one that fixed it."""
     probes = attempt.probes
-    classifier = _follow_first(attempt, _environments(probes, factor, bad, bad))
+    classifier = _follow_first(attempt, _environments(probes, factor, "--bad", bad, bad))
     if classifier is None:
-        first = next(_environments(probes, factor, bad, bad))
-        attempt.remarks.append(why_not_followed(probes, first))
+        first = next(_environments(probes, factor, "--bad", bad, bad))
+        attempt.remarks += why_not_followed(probes, first)
         return []
     failing = classifier.origin
     pins = probes.pins(failing)
     if factor not in pins:
-        raise UsageError(f"--bad: it does not install {factor}")
+        raise UsageError(f"--bad: {failing.name} does not install {factor}")
     version = pins[factor]
 
     def with_the_rest_held(version: str) -> Probe:
@@ -75,8 +76,8 @@ def outward(attempt: Attempt, factor: str, bad: Bound) -> list[Boundary]:
             found += explain(attempt, boundary, failing)
         elif not newer:
             attempt.remarks.append(
-                f"No release of {factor} before {version} was found to pass, back to {oldest}: it "
-                "may never have worked, or the cause is another package."
+                f"No release of {factor} before {version} was found to pass, back to {oldest}. The "
+                "script may never have worked, or the cause may be another package."
             )
         elif version == newest:
             attempt.remarks.append(
@@ -84,7 +85,8 @@ def outward(attempt: Attempt, factor: str, bad: Bound) -> list[Boundary]:
             )
         else:
             attempt.remarks.append(
-                f"No fix was found in {factor}: no release that was tried passes, up to {newest}."
+                f"No fix was found in {factor}: no later release that was tried passes, up to "
+                f"{newest}."
             )
     return found
 
@@ -94,8 +96,8 @@ def _check_ends(
 ) -> tuple[Probe, Classifier] | None:
     """A passing environment and the failure to follow. Otherwise a remark says what went wrong."""
     probes = attempt.probes
-    goods = partial(_environments, probes, factor, good, bad)
-    bads = partial(_environments, probes, factor, bad, good)
+    goods = partial(_environments, probes, factor, "--good", good, bad)
+    bads = partial(_environments, probes, factor, "--bad", bad, good)
     classifier = None
     for passing in goods():
         if probes.options.compare_output:  # What counts as a failure depends on the good end.
@@ -103,9 +105,9 @@ def _check_ends(
             classifier = _follow_first(attempt, bads())
         elif (classifier := classifier or _follow_first(attempt, bads())) is None:
             break
-        if classifier and classifier.side(passing, "good end") is Side.GOOD:
+        if classifier and classifier.side(passing, "start") is Side.GOOD:
             return passing, classifier
-    attempt.remarks.append(why_no_search(probes, next(goods()), next(bads()), classifier, good))
+    attempt.remarks += why_no_search(probes, next(goods()), next(bads()), classifier, good)
     return None
 
 
@@ -119,7 +121,7 @@ def _follow_first(attempt: Attempt, candidates: Iterable[Probe]) -> Classifier |
 
 
 def _environments(
-    probes: Probes, factor: str | None, bound: Bound, other: Bound
+    probes: Probes, factor: str | None, option: str, bound: Bound, other: Bound
 ) -> Iterator[Probe]:
     """What a bound may stand for, the likeliest first. Only a date has several meanings."""
     space = probes.space
@@ -133,7 +135,9 @@ def _environments(
                 names = list(packages(other.pins))
             yield from environments_on(probes, day, names)
         case Pinned():
-            yield _open_pinned(probes, factor, bound)
+            probe = _open_pinned(probes, factor, bound)
+            probe.name = probes.file_names.get(option, probe.name)
+            yield probe
 
 
 def _open_pinned(probes: Probes, factor: str | None, bound: Pinned) -> Probe:

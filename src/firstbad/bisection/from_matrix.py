@@ -91,7 +91,7 @@ def _along(attempt: Attempt, factor: str, tried: dict[str, Probe]) -> list[Bound
     versions = sorted(tried, key=order)
     classifier = _follow_one(attempt, [tried[version] for version in versions])
     if classifier is None:
-        attempt.remarks.append("No failure recurs often enough to follow, or matches the text.")
+        attempt.remarks.append("The failures are too rare to search for, or miss --match-text.")
         return []
     sides = {version: classifier.side(tried[version], None) for version in versions}
     for version in (version for version in versions if sides[version] is Side.SKIP):
@@ -136,13 +136,17 @@ def _never_changes(probes: Probes, factor: str, listed: list[str], tried: list[P
     place = tried[-1].spec.setup.simulator or f"this machine ({platform})"
     judged = [probe for probe in dict.fromkeys(reversed(tried)) if probe.runs[0].is_judged]
     if not judged:
-        return f"{name} could not be judged anywhere in the matrix: {tried[-1].summary}."
+        return f"{name} could not be run with any versions of the matrix: {tried[-1].summary}."
     span = f", from {factor} {listed[0]} to {listed[-1]}" if len(listed) > 1 else ""
-    everywhere = f"all {len(judged)} combinations that were judged{span}"
+    everywhere = f"all {len(judged)} combinations that could be run{span}"
     if all(probe.always_passes for probe in judged):
-        return f"{name} never changes on {place}: it passes in {everywhere}."
+        outcome = "ran without a failure" if tried[-1].spec.setup.simulator else "passes"
+        return f"{name} never changes on {place}: it {outcome} in {everywhere}."
     if any(probe.always_passes for probe in judged):
-        return f"{name} passes and fails only in combinations that cannot be compared."
+        return (
+            f"{name} fails in some combinations, but none of them is a plain upgrade or downgrade "
+            "of one that passes. Give two of them as --good and --bad."
+        )
     return (
         f"{name} never changes on {place}: it fails in {everywhere}, "
         f"the newest with {judged[0].summary}."

@@ -71,7 +71,7 @@ class Narrower:
         neighbour = probe(failing[0])
         if self._does_not_load(neighbour):
             release = f"{timeline.factor} {timeline.versions[failing[0]]}"
-            note = f"next to the passing release, {release} fails too: {neighbour.summary}"
+            note = f"{release}, next to the release that passes, gives {neighbour.summary}"
             return replace(boundary, notes=(*boundary.notes, note))
         if other := follow(self._probes, neighbour, "other"):
             self._attempt.leads.append(self._confirmed(other, good, failing[0]))

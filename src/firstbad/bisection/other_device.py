@@ -16,16 +16,16 @@ def describe_control(found: Boundary) -> str:
     assert axis
     good, bad = (_twin(found, probe, axis, ABSENT) for probe in (found.passing, found.failing))
     without = f"Without {axis}{', on the CPU' if rules.package(axis).gpu else ''},"
-    in_full = f"`--with {axis}==none` gives that answer in full."
+    in_full = f"`--with {axis}==none` searches there."
     if good.always_passes and bad.always_passes:
-        return f"{without} both sides pass."
+        return f"{without} the script passes both before and after that release."
     if good.always_passes and bad.failures:
-        return f"{without} it changes at the same release; {in_full}"
+        return f"{without} the same release changes it too; {in_full}"
     if bad.always_passes and len(good.failures) == len(good.runs):
         verb = "repaired" if order(found.sides.good) < order(found.sides.bad) else "broke"
         return f"{without} the same release {verb} it; {in_full}"
     summaries = (shorten(probe.summary, 100) for probe in (good, bad))
-    return f"{without} the two sides give {' and '.join(summaries)}."
+    return f"{without} the same two environments give {' and '.join(summaries)}."
 
 
 def fails_only_on_simulator(found: Boundary) -> bool:
@@ -45,9 +45,9 @@ def fails_only_on_simulator(found: Boundary) -> bool:
 def _twin(found: Boundary, probe: Probe, axis: str, version: str) -> Probe:
     probes = found.classifier.probes
     spec = probes.space.exactly(probes.pins(probe) | {axis: version}, Day.TODAY)
-    side = "passing" if probe is found.passing else "failing"
-    name = f"the {side} side {f'without {axis}' if version == ABSENT else f'with {axis} {version}'}"
-    twin = probes.open(spec, name, is_check=True)
+    device = f"without {axis}" if version == ABSENT else f"with {axis} {version}"
+    release = f"{found.factor} {probes.pins(probe).get(found.factor, ABSENT)}"
+    twin = probes.open(spec, f"{release} {device}", is_check=True)
     probes.run(twin, 2)
     probes.show("device", twin)
     return twin

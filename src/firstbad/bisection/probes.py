@@ -1,14 +1,15 @@
 """The environments that a search has opened, and the runs that it has seen in each."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from firstbad.bisection.options import SearchOptions
 from firstbad.bisection.space import Space
 from firstbad.envs.request import Resolution
 from firstbad.envs.spec import EnvSpec
-from firstbad.model.revisions import PYTHON, Pins, label
+from firstbad.matrix.progress import activity
+from firstbad.model.revisions import ABSENT, PYTHON, Pins
 from firstbad.model.runs import Run, verdict_word
 from firstbad.search.flaky import affordable_repeats
 from firstbad.testing.output import ExpectedOutput
@@ -45,9 +46,12 @@ class Probe:
     def summary(self) -> str:
         alike = self.failures or self.runs
         word = verdict_word(alike[0].verdict)
+        simulator = self.spec.setup.simulator
+        if simulator and alike[0].passed:  # A simulator cannot vouch for a pass.
+            word = "ran"
         if len(self.runs) > 1:
             word += f" {len(alike)}/{len(self.runs)}"
-        if simulator := self.spec.setup.simulator:
+        if simulator:
             word += f" on {simulator}"
         detail = alike[0].signature if alike[0].is_judged else alike[0].reason
         return f"{word} ({detail})" if detail else word
@@ -63,7 +67,10 @@ class Probes:
         options: SearchOptions,
         log: Log,
         on_cell: Callable[[Result], object] = lambda _: None,
+        file_names: Mapping[str, str] | None = None,
     ) -> None:
+        """`file_names` has the file or folder that the user gave as --good or --bad, if any."""
+        self.file_names = file_names or {}
         self.space, self.options, self.log = space, options, log
         self._tester, self._on_cell = tester, on_cell
         self.is_flaky = options.flaky or space.case.settings.flaky
@@ -78,12 +85,13 @@ class Probes:
     def at(self, pins: Pins) -> Probe:
         """These pins, with everything else resolved afresh."""
         is_cell = list(pins) == self.space.factors
-        named = ", ".join(f"{factor} {version}" for factor, version in pins.items())
-        probe = self.open(self.space.at(pins), label(pins) if is_cell and len(pins) > 1 else named)
+        named = ", ".join(f"{factor} {v}" for factor, v in pins.items() if v != ABSENT)
+        probe = self.open(self.space.at(pins), named or f"no {', '.join(pins)}")
         probe.is_cell |= is_cell
         return probe
 
     def resolution(self, probe: Probe) -> Resolution:
+        activity.debug("choosing dependencies for %s", probe.name or "the next test")
         return self._tester.resolve(probe.spec)
 
     def pins(self, probe: Probe) -> Pins:
@@ -96,6 +104,7 @@ class Probes:
         self._built = [*(other for other in self._built if other is not probe), probe]
         if len(self._built) > MOST_BUILT:
             self._tester.release(self._built.pop(0).spec)
+        activity.debug("%s %s", "testing" if probe.runs else "installing and testing", probe.name)
         probe.result = self._tester.test(probe.spec, self.space.case_for(probe.spec), at_least)
         probe.runs = probe.result.runs
         if self._expected:
@@ -107,7 +116,7 @@ class Probes:
         while len(probe.runs) < most_runs and probe.runs[-1].is_judged and not until():
             self.run(probe, len(probe.runs) + 1)
             if len(probe.runs) % 25 == 0:
-                self.show("repeat", probe, f"up to {most_runs} runs")
+                self.show("repeat", probe, f"repeating it, up to {most_runs} times")
 
     def expect_output_of(self, probe: Probe) -> None:
         self._expected = None
@@ -119,7 +128,7 @@ class Probes:
 
     def show(self, phase: str, probe: Probe, remark: str = "") -> None:
         line = f"{phase:>8}  {probe.name}: {shorten(probe.summary, 100)}"
-        self.log(f"{line}  [{remark}]" if remark else line)
+        self.log(f"{line}; {remark}" if remark else line)
 
     def _versions(self, probe: Probe) -> Pins:
         assert probe.result

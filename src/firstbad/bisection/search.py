@@ -61,7 +61,7 @@ def search(
         pythons = passing_pythons(attempt.followed[-1]) if tries_pythons else []
         on_found(attempt, found)
         return build_answer(attempt, found, pythons)
-    remark = "The runs keep contradicting each other, so no release is named."
+    remark = "The same versions keep giving different results, so no release can be named."
     return build_answer(Attempt(probes, remarks=[remark]), [], [])
 
 

@@ -140,7 +140,7 @@ class Space:
         }
         for name in self.options.absent:
             if name not in self.axes:
-                raise UsageError(f"--with: only an axis can be none, and {name} is not one")
+                raise UsageError(f"--with: only a package of matrix.toml can be none, not {name}")
             held[name] = ABSENT
         if self.options.python and PYTHON in self.factors:
             held[PYTHON] = self.options.python

@@ -96,7 +96,7 @@ class Swaps:
             return
         opposite = self._open(self._taken(set(self.moved).difference(needed)))
         if self._classifier.side(opposite, "swap") is Side.BAD:
-            self._probes.log("mixtures that override declared pins fail either way; ignoring them")
+            self._probes.log("forcing these versions together always crashes, so it proves nothing")
             self._probes.trusts_forced = False
             self._classifier.review(swap)
 
@@ -206,6 +206,8 @@ class Swaps:
         if {name: v for name, v in pins.items() if v} == self._bad:
             return self._failing
         words = [f"{name} {v}" if v else f"no {name}" for name, v in changed.items()]
-        what = ", ".join(words) if len(words) <= 2 else f"{len(words)} of {len(self.moved)} changes"
+        what = f"changed to {', '.join(words)}"
+        if len(words) > 2:
+            what = f"with {len(words)} of the {len(self.moved)} changes"
         spec = self._space.exactly(pins, self._as_of, prefer=self._good | self._bad)
-        return self._probes.open(spec, f"the passing environment with {what}")
+        return self._probes.open(spec, f"{self._passing.name}, {what}")

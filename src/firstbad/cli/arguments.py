@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from firstbad import __version__
+from firstbad.cli.help import FIRST_STEPS, HELP, OVERVIEW, examples, has_matrix
 from firstbad.errors import UsageError, did_you_mean
 
 
@@ -31,11 +32,19 @@ class Once(argparse.Action):
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
-    parser = Parser(prog="firstbad", description="Find the release that broke your code.")
+    layout = argparse.RawDescriptionHelpFormatter
+    parser = Parser("firstbad", description=OVERVIEW, epilog=FIRST_STEPS, formatter_class=layout)
     parser.add_argument("--version", action="version", version=f"firstbad {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (job, add_options) in COMMANDS.items():
-        command = commands.add_parser(name, help=job, description=job, allow_abbrev=False)
+        command = commands.add_parser(
+            name,
+            help=job,
+            description=HELP[name].about,
+            epilog=examples(name),
+            formatter_class=layout,
+            allow_abbrev=False,
+        )
         add_options(command)
         command.add_argument("--json", action="store_true", help="print one JSON object")
     if not argv or argv[0] not in COMMANDS:
@@ -72,60 +81,81 @@ def _flag(parser: Parser, name: str, meaning: str) -> None:
 
 def _matrix(parser: Parser) -> None:
     add = parser.add_argument
-    add("cases", nargs="*", metavar="CASE", help="only these cases, each at its full size")
+    add("cases", nargs="*", metavar="CASE", help="run only these cases, each at its full size")
     add("-j", "--jobs", type=_count, metavar="N", help="cases at once (default: all that fit)")
-    _flag(parser, "--full", "every final release, not only the listed ones")
-    _flag(parser, "--rerun", "run again what this machine has already judged")
+    _flag(parser, "--full", "test every final release, not only the listed ones")
+    _flag(parser, "--rerun", "run everything again, and reuse no earlier result")
     _flag(parser, "--dry-run", "list what would run, and why the rest would not")
-    _flag(parser, "--adaptive", "find the boundaries and infer the cells between")
-    _flag(parser, "--between", "run only what pins down the changes in results/, as after shards")
-    _flag(parser, "--fail-on-new", "exit 1 when a cell is worse than the recorded one")
-    add("--shard", type=_shard, metavar="K/N", help="only the Kth of N even parts")
-    add("--only", action=Once, metavar="PINS", help="only these, as in a==1,b==none")
+    _flag(parser, "--adaptive", "run only enough to find the changes, and infer the other results")
+    _flag(parser, "--between", "run only what makes the changes in results/ more exact")
+    _flag(parser, "--fail-on-new", "exit 1 when something that was recorded as a pass now fails")
+    add("--shard", type=_shard, metavar="K/N", help="run only the Kth of N equal parts")
+    add("--only", action=Once, metavar="PINS", help="only these versions, as in a==1,b==none")
     add("--keep", type=Path, metavar="DIR", help="keep the environments there, for debugging")
-    add("--scheduler", metavar="ADDRESS", help="send the work to a Dask cluster")
+    add("--scheduler", metavar="ADDRESS", help="send the work to the Dask cluster at this address")
 
 
 def _run(parser: Parser) -> None:
-    add = parser.add_argument
-    add("case", metavar="CASE_OR_SCRIPT")
+    add, here = parser.add_argument, has_matrix()
+    add("case", metavar="CASE_OR_SCRIPT" if here else "SCRIPT",
+        help="a Python file" + (", or the name of one in cases/" if here else ""))  # fmt: skip
     add("--with", dest="requirements", action="append", default=[], metavar="REQUIREMENT",
-        help="also install this; it can pin an axis of the matrix (repeatable)")  # fmt: skip
-    add("--python", action=Once, metavar="X.Y", help="default: the matrix's, else the running one")
-    add("--timeout", type=float, metavar="SECONDS", help="in all (default: 120)")
-    add("--stall", type=float, metavar="SECONDS", help="with no work done (default: 20)")
-    add("--memory", metavar="SIZE", help="such as 2GB (default: half the machine's)")
+        help="install this too, such as somelib==2.0; repeat it for more"
+        + ("; it overrides the versions in matrix.toml" if here else ""))  # fmt: skip
+    add("--python", action=Once, metavar="X.Y",
+        help=f"the Python to use (default: {'as in matrix.toml' if here else 'the running one'})",
+    )  # fmt: skip
+    add("--timeout", type=float, metavar="SECONDS",
+        help="call a run a hang if it takes longer (default: 120)")  # fmt: skip
+    add("--stall", type=float, metavar="SECONDS",
+        help="call a run a hang if it does no work for this long (default: 20)")  # fmt: skip
+    add("--memory", metavar="SIZE",
+        help="the most that a run may use, such as 2GB (default: half the machine's)")  # fmt: skip
     add("--share", action="append", default=[], metavar="PATH",
         help="let all runs use this part of your home, such as a download folder")  # fmt: skip
-    add("--as-of", metavar="DATE", help="resolve other dependencies as of this day, or `today`")
-    _flag(parser, "--rerun", "run again what this machine has already judged")
+    add("--as-of", metavar="DATE",
+        help="install other packages as they were on this day, or `today` (default: the day "
+        "that the version under test came out)")  # fmt: skip
+    _flag(parser, "--rerun", "run everything again, and reuse no earlier result")
 
 
 def _bisect(parser: Parser) -> None:
     add = parser.add_argument
+    default = "the first in matrix.toml" if has_matrix() else "the only one that --with names"
     add("--package", action=Once, metavar="NAME",
-        help="whose releases to search, or `python` (default: the first axis)")  # fmt: skip
+        help=f"the package whose releases to search, or `python` (default: {default})")  # fmt: skip
     add("--good", action=Once, metavar="X",
-        help="a version, a date, pins (a==1,b==2), a file of pins or an environment")  # fmt: skip
-    add("--bad", action=Once, metavar="X", help="the same; given alone, the search starts there")
-    _flag(parser, "--flaky", "the failure shows only in some runs")
-    add("--confidence", type=float, default=0.999, metavar="P", help="for --flaky (default: 0.999)")
+        help="where the script passes: a version, a date, pins such as a==1,b==2, a file of pins "
+        "or an environment's folder (default: search for one)")  # fmt: skip
+    add("--bad", action=Once, metavar="X",
+        help="where it fails, in the same forms (default: the newest)")  # fmt: skip
+    _flag(parser, "--markdown", "print the answer as a bug report, with commands that reproduce it")
+    _flag(parser, "--flaky", "the script fails only in some runs, so repeat them")
+    add("--confidence", type=float, default=0.999, metavar="P",
+        help="how sure a --flaky search must be (default: 0.999)")  # fmt: skip
     _flag(parser, "--pre", "try pre-releases too")
     add("--match", choices=["exact", "signature", "words", "type", "verdict", "any"],
-        default="signature", help="how alike failures must be (default: signature)")  # fmt: skip
-    add("--match-text", metavar="REGEX", help="instead, a failure whose signature or log has this")
-    _flag(parser, "--compare-output", "output that differs from the good end's is a wrong result")
-    add("--tolerance", type=float, default=1e-6, metavar="X", help="relative (default: 1e-6)")
+        default="signature", metavar="HOW",
+        help="how alike two failures must be to count as the same bug. From strict to loose: "
+        "exact, signature (default: the same error, but for versions and decimals), words (but "
+        "for any numbers), type, verdict, any")  # fmt: skip
+    add("--match-text", metavar="REGEX", help="count only failures whose error or log has this")
+    _flag(parser, "--compare-output", "fail when the script prints something else than with --good")
+    add("--tolerance", type=float, default=1e-6, metavar="X",
+        help="the relative difference that --compare-output allows (default: 1e-6)")  # fmt: skip
     _run(parser)
 
 
 def _table(parser: Parser) -> None:
-    parser.add_argument("--format", choices=["text", "markdown", "csv", "json"], default="text")
-    _flag(parser, "--declared", "only the combinations that matrix.toml lists")
+    parser.add_argument("--format", choices=["text", "markdown", "csv", "json"], default="text",
+        help="text is one screen (default); the others hold everything")  # fmt: skip
+    _flag(parser, "--all", "show every case in every environment")
+    _flag(parser, "--brief", "show one screen, also in Markdown")
+    _flag(parser, "--declared", "show only the combinations that matrix.toml lists")
 
 
 def _publish(parser: Parser) -> None:
-    parser.add_argument("folder", type=Path, metavar="DIR")
+    parser.add_argument("folder", type=Path, metavar="DIR", help="where to write it")
 
 
 def _check(parser: Parser) -> None:
@@ -134,7 +164,7 @@ def _check(parser: Parser) -> None:
         help="a file of requirements or pins in any usual format, - for standard input, or pins "
         "such as a==1.0 (default: the active environment)")  # fmt: skip
     add("--python", action=Once, metavar="PYTHON",
-        help="an interpreter or an environment's folder to read, or your version, such as 3.12")  # fmt: skip
+        help="an interpreter, an environment's folder, or a version such as 3.12")  # fmt: skip
     add("--summary", type=Path, metavar="FILE", help="use this copy of the site's results.json")
     add("--write-pins", type=Path, metavar="FILE",
         help="save the exact pins of the advised environment there")  # fmt: skip
@@ -144,7 +174,7 @@ def _init(parser: Parser) -> None:
     add = parser.add_argument
     add("packages", nargs="+", metavar="PACKAGE", help="a name, or a range such as 'rich>=13'")
     add("--python", action="append", metavar="X.Y",
-        help="default: the running one; repeat it to make Python an axis")  # fmt: skip
+        help="the Python to use (default: the running one); repeat it to test several")  # fmt: skip
 
 
 def _offers(parser: Parser) -> None:
@@ -152,20 +182,20 @@ def _offers(parser: Parser) -> None:
 
 
 def _cache(parser: Parser) -> None:
-    _flag(parser, "--clear", "empty it")
+    _flag(parser, "--clear", "empty the cache")
 
 
 COMMANDS = {
-    "matrix": ("Run every case in every declared environment, record, print the table", _matrix),
-    "bisect": ("Name the release that broke or fixed a case or script", _bisect),
-    "run": ("Run one case or script in one environment", _run),
-    "table": ("Print what results/ holds", _table),
-    "publish": ("Write the static site", _publish),
-    "check": ("Log what the table knows about your own versions", _check),
-    "init": ("Start a matrix for other packages", _init),
-    "links": ("Read from the wheels which plugin loads into which host", lambda parser: None),
-    "offers": ("Resolve exact pins for the matrix's target platform", _offers),
-    "validate": ("Check the files in results/, as for a pull request", lambda parser: None),
-    "doctor": ("Test that hangs, crashes and strays are caught here", lambda parser: None),
+    "bisect": ("Name the release that broke or fixed a script", _bisect),
+    "run": ("Run a script in one fresh environment", _run),
+    "check": ("Say what is known about your own versions", _check),
+    "init": ("Start a matrix: your scripts against many versions", _init),
+    "matrix": ("Run the matrix, save the results and print the table", _matrix),
+    "table": ("Print the saved results", _table),
+    "publish": ("Write the saved results as a website", _publish),
+    "links": ("Read from wheels which plugin loads into which host", lambda parser: None),
+    "offers": ("Work out exact pins for the matrix's target platform", _offers),
+    "validate": ("Check the saved results, as for a pull request", lambda parser: None),
+    "doctor": ("Test that hangs and crashes are caught on this machine", lambda parser: None),
     "cache": ("Show or clear the cache", _cache),
 }

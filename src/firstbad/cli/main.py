@@ -8,18 +8,30 @@ import io
 import os
 import signal
 import sys
+from contextlib import ExitStack
 
 from firstbad.errors import FirstbadError, HarnessError
 
 INTERRUPTED = 130
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# The commands that can take long, and what the status line says until there is more to tell.
+FIRST_ACTIVITY = {
+    "bisect": "looking up releases",
+    "run": "looking up releases",
+    "matrix": "looking up releases and earlier results",
+    "init": "looking up releases",
+    "links": "downloading and reading wheels",
+    "offers": "working out exact pins",
+    "doctor": "running scripts with planted faults",
+}
 
 
 def main() -> int:
     try:
-        return _run_command()
+        with ExitStack() as on_exit:
+            return _run_command(on_exit)
     except KeyboardInterrupt:
-        print("firstbad: interrupted; the same command goes on from here", file=sys.stderr)
+        print("firstbad: interrupted; run the same command to continue", file=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:  # as from `firstbad table | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -40,7 +52,7 @@ def main() -> int:
         _ignore_stop_signals()
 
 
-def _run_command() -> int:
+def _run_command(on_exit: ExitStack) -> int:
     # An interrupt in the middle of an import can surface as any other error, so hold it till after.
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     try:
@@ -49,9 +61,14 @@ def _run_command() -> int:
                 signal.signal(number, _interrupt)
         from importlib import import_module
 
+        from firstbad.cli import output
         from firstbad.cli.arguments import parse
 
         arguments = parse(sys.argv[1:])
+        # The status line comes before the slow imports, and is erased before any error is shown.
+        if arguments.command in FIRST_ACTIVITY:
+            on_exit.callback(output.stop_status)
+            output.start_status(FIRST_ACTIVITY[arguments.command])
         command = import_module(f"firstbad.cli.commands.{arguments.command}")
     finally:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)

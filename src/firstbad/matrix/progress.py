@@ -1,5 +1,6 @@
 """A line for each cell as it ends, with an estimate of the time left."""
 
+import logging
 import threading
 import time
 from collections.abc import Iterable, Mapping
@@ -7,10 +8,13 @@ from typing import Self
 
 from firstbad.model.revisions import label
 from firstbad.results.cells import Record
-from firstbad.text import Log
+from firstbad.text import Log, counted
 
 HEARTBEAT = 15
 TYPICAL_SECONDS = 2.0
+
+# What is going on right now. Only the status line of a terminal listens.
+activity = logging.getLogger("firstbad.activity")
 
 
 class Progress:
@@ -27,17 +31,22 @@ class Progress:
         self._finished = threading.Event()
 
     def __enter__(self) -> Self:
-        self._line(self._heading)
+        self._line(f"{counted(self._total, 'test')} to do; {self._heading}")
         threading.Thread(target=self._beat, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._finished.set()
+        activity.debug("comparing the results")
 
     def add(self, record: Record) -> None:
+        if not self._done:
+            self._log(f"versions are given as {' / '.join(record.factors)}")
         self._done += 1
         self._work_done += self._cost(record.case)
-        outcome = f"{record.word} on {record.simulator}" if record.simulator else record.word
+        outcome = record.word
+        if record.simulator:
+            outcome = f"{'ran' if record.verdict == 'pass' else outcome} on {record.simulator}"
         self._line(f"{label(record.factors)}  {record.case}: {outcome} ({record.duration:.1f} s)")
 
     def _cost(self, case: str) -> float:
@@ -45,16 +54,24 @@ class Progress:
 
     def _beat(self) -> None:
         while not self._finished.wait(1):
-            if time.monotonic() - self._last_line > HEARTBEAT:
+            if activity.handlers:  # A status line already shows that the work goes on.
+                self._update_status()
+            elif time.monotonic() - self._last_line > HEARTBEAT:
                 self._line("still working")
 
     def _line(self, text: str) -> None:
         self._last_line = time.monotonic()
+        self._update_status()
+        self._log(f"[{self._state()}] {text}")
+
+    def _update_status(self) -> None:
+        activity.debug("installing and testing: %s", self._state())
+
+    def _state(self) -> str:
         # Start from the recorded durations, and lean on this run's pace as it becomes known.
         prior = self._work / 10
-        pace = (self._last_line - self._start + 1.5 * prior / self._jobs) / (
-            self._work_done + prior or 1
-        )
+        elapsed = time.monotonic() - self._start
+        pace = (elapsed + 1.5 * prior / self._jobs) / (self._work_done + prior or 1)
         left = max(0.0, self._work - self._work_done) * pace
         estimate = f"{left / 60:.0f} min" if left > 90 else f"{left:.0f} s"
-        self._log(f"[{self._done}/{max(self._done, self._total)}, about {estimate} left] {text}")
+        return f"{self._done}/{max(self._done, self._total)}, about {estimate} left"

@@ -1,12 +1,14 @@
 """The answers of `run` and `bisect`, for a terminal and for a bug tracker."""
 
+from itertools import groupby
+
 from firstbad.bisection.answer import Bisection, Change
 from firstbad.model.revisions import ABSENT, PYTHON
 from firstbad.report import escape, words
 from firstbad.results.cells import Record
 from firstbad.text import counted
 
-SIMULATED = "the case ran on {}, and not on the real thing"
+SIMULATED = "the script ran on {}, and not on the real device"
 
 
 def record_text(record: Record) -> str:
@@ -14,14 +16,16 @@ def record_text(record: Record) -> str:
     facts = [
         record.signature,
         record.reason,
-        ", ".join(filter(None, [pins, f"Python {record.python}", record.platform])),
+        f"with {', '.join(filter(None, [pins, f'Python {record.python}']))}, on {record.platform}",
         words.stand_ins(record.installed_as) if record.stand_in else "",
         *record.notes,
     ]
     if record.is_judged:
-        facts.append(f"{record.duration:.1f} s, {record.peak_memory / 1e6:,.0f} MB at most")
+        facts.append(
+            f"took {record.duration:.1f} s and {record.peak_memory / 1e6:,.0f} MB of memory"
+        )
     if record.cached:
-        facts.append(f"reused from the cache, judged {record.date}; --rerun runs it again")
+        facts.append(f"reused from a run on {record.date[:10]}; --rerun runs it again")
     outcome = record.word
     if record.simulator:
         outcome = f"{words.shown(outcome, record.simulator)} on {record.simulator}"
@@ -34,21 +38,44 @@ def record_text(record: Record) -> str:
 
 
 def bisection_text(answer: Bisection) -> str:
-    """The block for a tracker comes first, so that the answer is what stays on the screen."""
+    """The answer comes last, so that it is what stays on the screen."""
     parts = []
-    if answer.changes:
-        parts += ["----- Markdown for a bug tracker -----", markdown_block(answer), "-" * 38]
     if answer.skips:
-        parts.append(_listed("Skipped:", _skipped(answer)))
+        parts.append(_listed("Releases that were skipped:", _skipped(answer)))
     if answer.reports:
         reports = [words.report_line(report) for report in answer.reports]
-        parts.append(_listed("Reported, not measured here:", reports))
+        parts.append(_listed("What others have reported (not measured here):", reports))
+    checks = f", and {answer.checks} more to check the answer" if answer.checks else ""
+    work = f"Tested {counted(answer.environments, 'environment')}{checks}"
+    work += f", in {counted(answer.runs, 'run')}." if answer.runs else "."
+    parts.append(words.wrapped(f"{work} {words.reused(answer.cached_runs, 'run')}".strip()))
     parts += [_listed(sentence(change), _evidence(change, answer)) for change in answer.changes]
     parts += map(words.wrapped, answer.remarks)
-    checks = f" (and {answer.checks} to check the answer)" if answer.checks else ""
-    work = f"{counted(answer.environments, 'environment')}{checks}, {counted(answer.runs, 'run')}."
-    parts.append(words.wrapped(f"{work} {words.reused(answer.cached_runs, 'run')}"))
-    return "\n\n".join(parts)
+    parts.append("\n".join(map(words.wrapped, _what_to_do(answer.changes))))
+    return "\n\n".join(filter(None, parts))
+
+
+def _what_to_do(changes: list[Change]) -> list[str]:
+    """A line for each device. It ends with the bound, with no full stop to be copied with it."""
+    lines = []
+    simulator = next((change.simulator for change in changes if change.simulator), "")
+    for device, group in groupby(changes, lambda change: change.simulator):
+        ours = list(group)
+        where = f" on {device}" if device else f" without {simulator}" if simulator else ""
+        aim = "To get the fix" if all(c.kind == "fix" for c in ours) else "To avoid it"
+        if all(change.bound for change in ours):
+            lines.append(f"{aim}{where}, require {_bounds(ours)}")
+        elif advice := _advice(ours[0]):
+            lines.append(f"{aim}{where}: {advice}")
+    return lines
+
+
+def _bounds(changes: list[Change]) -> str:
+    """Two bounds for one package lie on either side of its bad releases, so either will do."""
+    by_package: dict[str, dict[str, None]] = {}
+    for change in changes:
+        by_package.setdefault(change.package, {})[str(change.bound)] = None
+    return ", and ".join(" or ".join(bounds) for bounds in by_package.values())
 
 
 def sentence(change: Change) -> str:
@@ -72,8 +99,9 @@ def markdown_block(answer: Bisection) -> str:
     for change in answer.changes:
         place = f"Python {change.python} on {change.platform}"
         if answer.passes_on_python:
-            place += f"; the bad end passes on Python {' and '.join(answer.passes_on_python)}"
+            place += f"; the same packages pass on Python {' and '.join(answer.passes_on_python)}"
         facts = [*_evidence(change, answer), place]
+        facts += [f"version bound: {change.bound}"] if change.bound else []
         parts += [
             f"**{escape.markdown(sentence(change).replace('->', '→'))}**",
             "\n".join(f"- {escape.markdown(fact.replace('->', '→'))}" for fact in facts),
@@ -84,35 +112,43 @@ def markdown_block(answer: Bisection) -> str:
 
 
 def _evidence(change: Change, answer: Bisection) -> list[str]:
-    together = "the case fails only when all of these are at the failing version"
+    together = "the script fails only when all of these have their failing version"
     if not change.separable:
         together = "none of these upgrades works without the others, so they cannot be told apart"
+    good, bad = change.before, change.after
+    if change.kind == "fix":
+        good, bad = bad, good
+    passed = words.RAN if change.simulator else "passed"
     runs = (
-        f"the passing side passed {counted(change.passing_runs, 'time')}, "
-        f"and the failing side failed {counted(change.failing_runs, 'time')}"
+        f"{passed} {counted(change.passing_runs, 'time')} {_having(change.package, good)}, "
+        f"and failed {counted(change.failing_runs, 'time')} {_having(change.package, bad)}"
     )
     if change.confidence and answer.failure_rate:
         sure = min(change.confidence, 0.9999)
-        runs += f"; the bad end fails in {answer.failure_rate:.0%} of runs; {sure:.2%} confidence"
+        runs += f"; it fails in {answer.failure_rate:.0%} of runs, so the answer is {sure:.2%} sure"
     facts = {
-        "signature": change.signature,
+        "failure": change.signature,
         "released": ", ".join(f"{version} on {day}" for version, day in change.released.items()),
         "yanked": ", ".join(change.yanked),
-        "could not be judged": words.some(change.untested),
+        "could not be tested": words.some(change.untested),
         "together": together if change.together else "",
-        "to avoid it": _advice(change),
         "stand-in": words.stand_ins(change.installed_as) if change.stand_in else "",
         "evidence": SIMULATED.format(change.simulator) if change.simulator else "",
-        "runs": runs,
+        "the script": runs,
+        "remedy that was tested": _advice(change),
     }
     lines = [f"{name}: {fact}" for name, fact in facts.items() if fact]
     return lines + [f"note: {note}" for note in change.notes]
 
 
+def _having(package: str, version: str) -> str:
+    return f"without {package}" if version == ABSENT else f"with {version}"
+
+
 def _advice(change: Change) -> str:
     steps = [
         f"use Python {change.use_python}" if change.use_python else "",
-        " ".join(change.avoid),
+        f"install {' '.join(change.avoid)}" if change.avoid else "",
         f"uninstall {' '.join(change.uninstall)}" if change.uninstall else "",
     ]
     return ", and ".join(filter(None, steps))
@@ -124,7 +160,7 @@ def _skipped(answer: Bisection) -> list[str]:
         by_reason.setdefault((factor, skip.reason), []).append(version)
     lines = [f"{name} {', '.join(versions)}: {why}" for (name, why), versions in by_reason.items()]
     if any(skip.failed_otherwise for skip in answer.skips.values()):
-        lines.append("If one of these is really the same failure, widen the match with --match.")
+        lines.append("If one of these is really the same bug, add `--match type` or `--match any`.")
     return lines
 
 

@@ -3,12 +3,13 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
 from tabulate import tabulate
 
+from firstbad.model.revisions import ABSENT
 from firstbad.model.runs import FAILURES, JUDGED
 from firstbad.report import escape, words
 from firstbad.results.cells import TRIED, Cell
@@ -17,13 +18,12 @@ from firstbad.results.findings import Findings
 from firstbad.text import counted, shorten
 
 NO_RESULTS = "No results yet. Run `firstbad matrix` to measure some."
-LONGEST_NAME = 40
 LEGEND = {
     "sim": "simulated, and not measured on the real device",
     "overruled": "the real device has been measured, and its result is the one that counts",
-    "inferred": "not run; it lies between cells that agree",
+    "inferred": "not run; the versions on both sides of it agree",
     "static": "read from the wheels",
-    "old": "from an older text of the case, or older settings in matrix.toml",
+    "old": "run before the case or matrix.toml was last edited",
     "short": "run below its full size",
 }
 
@@ -34,6 +34,7 @@ class Section:
 
     cells: list[Cell]
     changes: list[Change]
+    diagnostics: list[str] = field(default_factory=list)  # cases that only help to explain others
 
     @property
     def simulator(self) -> str:
@@ -45,6 +46,16 @@ class Section:
         python = "" if first.python_is_axis else f", Python {first.python_series}"
         machine = first.machine.title + python
         return f"{self.simulator} ({machine})" if self.simulator else machine
+
+    @cached_property
+    def absent_axes(self) -> list[str]:
+        """Those that are "none" throughout. Text says so in the heading, and spends no column."""
+        tried = [cell for cell in self.cells if not _is_out_of_reach(cell)]
+        return [a for a in self.axes[1:] if tried and all(c.factors[a] == ABSENT for c in tried)]
+
+    @property
+    def heading(self) -> str:
+        return self.title + "".join(f", without {axis}" for axis in self.absent_axes)
 
     @cached_property
     def cases(self) -> set[str]:
@@ -82,7 +93,8 @@ class Section:
         meaning = next((cell.reason for cell in passes if cell.reason), "it did not fail there")
         return f'"{words.RAN}" on {self.simulator} is not a pass: {meaning.removesuffix(".")}.'
 
-    def notes(self) -> Iterator[str]:
+    def legend(self) -> Iterator[str]:
+        """What a reader must know before trusting the marks."""
         shown = {flag for cell in self.cells if not _is_out_of_reach(cell) for flag in _flags(cell)}
         yield from (f"({flag}): {meaning}" for flag, meaning in LEGEND.items() if flag in shown)
         yield from filter(None, [self.simulated_pass_note, self.stand_in_note])
@@ -94,6 +106,9 @@ class Section:
                 "Some cells were run with other environment variables than the rest. No change is "
                 "listed between two such cells; run them again in one shell to compare them."
             )
+
+    def notes(self) -> Iterator[str]:
+        yield from self.legend()
         successors = {pair for c in self.cells if not c.stand_in for pair in c.installed_as.items()}
         for axis, real in sorted(successors):
             yield f"Later releases of {axis} are installed under their name {real}."
@@ -115,18 +130,23 @@ def sections(findings: Findings) -> list[Section]:
     groups: dict[tuple[tuple[str, str], tuple[str, ...], str], list[Cell]] = defaultdict(list)
     for cell in findings.cells:
         groups[cell.table, tuple(cell.factors), cell.simulator].append(cell)
+    diagnostics = [name for name, case in findings.cases.items() if case.settings.diagnostic_of]
     found = []
     for ((machine, python), axes, simulator), cells in groups.items():
         here = (c for c in findings.changes if (c.machine, c.simulator) == (machine, simulator))
         ours = [c for c in here if c.package in axes and python in ("", c.python)]
-        found.append(Section(cells, ours))
+        found.append(Section(cells, ours, diagnostics))
     return sorted(found, key=lambda section: not section.simulator)
 
 
 def as_text(findings: Findings) -> str:
     parts = []
     for section in sections(findings):
-        lines = [words.wrapped(section.title), "", "Changes" if section.changes else "No changes."]
+        lines = [
+            words.wrapped(section.heading),
+            "",
+            "Changes" if section.changes else "No changes.",
+        ]
         for change in section.changes:
             lines.append(words.wrapped(f"{change.case}: {words.headline(change)}", "  ", "      "))
             details = [change.signature, *words.qualifiers(change)]
@@ -157,30 +177,29 @@ def as_markdown(findings: Findings) -> str:
 
 def _fitted(section: Section) -> Iterator[str]:
     """The first layout that fits the terminal, or else several tables that do."""
-    frame = section.frame()
+    frame, brief, name = section.frame(), section.frame(brief=True), words.fitted_name
     if frame.empty:
         return
-
-    def name(text: str) -> str:
-        text = escape.one_line(text)
-        return text if len(text) <= LONGEST_NAME else f"{text[: LONGEST_NAME - 12]}...{text[-9:]}"
+    kept = [n for n, axis in enumerate(section.axes) if axis not in section.absent_axes]
+    axes = [section.axes[n] for n in kept]
+    rows = [tuple(pins[n] for n in kept) for pins in frame.index]
+    frame.index = brief.index = pd.Index(rows, tupleize_cols=False)
 
     def fits(table: str) -> bool:
         return max(map(len, table.split("\n"))) <= words.width()
 
-    brief = section.frame(brief=True)
     for candidate in (frame, brief):
         for layout in (_environments_down, _cases_down):
             is_hopeless = len(candidate.columns if layout is _environments_down else candidate) > 20
-            if not is_hopeless and fits(table := layout(candidate, section.axes, name, "simple")):
+            if not is_hopeless and fits(table := layout(candidate, axes, name, "simple")):
                 yield table
                 return
-    widest = max(len(name(text)) for text in [*frame.columns, *section.axes])
+    widest = max(len(name(text)) for text in [*frame.columns, *axes])
     marks = {*map(str, brief.to_numpy().ravel()), *(name(v) for pins in frame.index for v in pins)}
     per_table = max(1, (words.width() - widest - 2) // (max(map(len, marks)) + 4))
     per_table = math.ceil(len(frame) / math.ceil(len(frame) / per_table))
     for start in range(0, len(frame), per_table):
-        yield _cases_down(brief.iloc[start : start + per_table], section.axes, name, "simple")
+        yield _cases_down(brief.iloc[start : start + per_table], axes, name, "simple")
 
 
 Clean = Callable[[str], str]

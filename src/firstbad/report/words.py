@@ -11,7 +11,9 @@ from firstbad.report.escape import one_line
 from firstbad.results.facts import Change, Span
 from firstbad.text import counted
 
-PLAIN_WIDTH = 100  # where the output is not a terminal
+PLAIN_WIDTH = 100  # for tables, where the output is not a terminal
+LONGEST_NAME = 40
+MOST_NAMES = 12
 RAN = "ran"  # a pass on a simulator, which must never be read as a real one
 SEVERITIES = {
     "silent": "A silent wrong result, which is the worst kind: nothing tells you of it.",
@@ -26,6 +28,9 @@ def width() -> int:
 
 
 def wrapped(text: str, indent: str = "", hanging: str | None = None) -> str:
+    """Only a terminal gets line breaks. Anywhere else they would hide a sentence from grep."""
+    if not sys.stdout.isatty():
+        return indent + one_line(text)
     return textwrap.fill(
         one_line(text),
         width(),
@@ -39,13 +44,24 @@ def wrapped(text: str, indent: str = "", hanging: str | None = None) -> str:
 def reused(number: int, noun: str) -> str:
     if not number:
         return ""
-    return f"Reused {counted(number, noun)} from the cache; --rerun would make them again."
+    return f"Reused {counted(number, noun)} from the cache; --rerun ignores it."
 
 
 def some(versions: Sequence[str]) -> str:
     if len(versions) <= 6:
         return ", ".join(versions)
     return f"{len(versions)} releases from {versions[0]} to {versions[-1]}"
+
+
+def names(items: Sequence[str]) -> str:
+    more = f" and {len(items) - MOST_NAMES} more" if len(items) > MOST_NAMES else ""
+    return ", ".join(items[:MOST_NAMES]) + more
+
+
+def fitted_name(text: str) -> str:
+    """For a cell of a table. The end is kept, since long names often differ only there."""
+    text = one_line(text)
+    return text if len(text) <= LONGEST_NAME else f"{text[: LONGEST_NAME - 12]}...{text[-9:]}"
 
 
 def spans(packages: Mapping[str, Span]) -> str:
@@ -78,12 +94,12 @@ def qualifiers(change: Change) -> list[str]:
     """All that a reader must know before trusting the headline."""
     only_with = " and ".join(f"{axis} {some(vs)}" for axis, vs in change.only_with.items())
     phrases = {
-        f"{spans(change.together)} changed here too, and was not judged apart": change.together,
+        f"{spans(change.together)} came at the same step, and may be the cause": change.together,
         f"traced to {spans(change.cause)}": change.cause,
         f"seen only with {only_with}": only_with,
-        f"untested between: {some(change.untested)}": change.untested,
-        "a side was run only once: `firstbad matrix --between` confirms it": not change.confirmed,
-        "intermittent: confirm it with bisect": change.intermittent,
+        f"not tested in between: {some(change.untested)}": change.untested,
+        "run only once; `firstbad matrix --between` would confirm it": not change.confirmed,
+        "it fails only in some runs; `firstbad bisect` would confirm it": change.intermittent,
     }
     return [phrase for phrase, applies in phrases.items() if applies]
 

@@ -3,6 +3,7 @@ from argparse import Namespace
 from firstbad.cli.output import answer, log
 from firstbad.config.project import Project
 from firstbad.matrix.links import check_links, read_profiles
+from firstbad.matrix.progress import activity
 from firstbad.report.links import links_text, profile_text
 from firstbad.results.store import Store
 from firstbad.testing.context import Context
@@ -16,6 +17,8 @@ def main(arguments: Namespace) -> int:
         for host in check_links(matrix, context):
             store.save(host)
             links += host.links
+            activity.debug("downloading and reading wheels; %d pairs checked", len(links))
+        activity.debug("reading what each release of the plugin can run")
         for profile in read_profiles(matrix, context):
             store.save(profile)
             profiles.append(profile)

@@ -23,8 +23,7 @@ def main(arguments: Namespace) -> int:
         for wheels in list_wheels(matrix, context):
             Store(project.results).save(wheels)
     lines = [words.wrapped(f"{label(o.pins)}: {o.reason}", "", "    ") for o in offers if o.reason]
-    lines.append(
-        f"{len(offers) - len(lines)} of {len(offers)} combinations can be installed on {matrix.target}."
-    )
+    solved = len(offers) - len(lines)
+    lines.append(f"{solved} of {len(offers)} combinations resolve for {matrix.target}.")
     answer(arguments.json, {"offers": [offer.model_dump() for offer in offers]}, "\n".join(lines))
     return 0

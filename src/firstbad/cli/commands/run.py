@@ -14,5 +14,6 @@ def main(arguments: Namespace) -> int:
 
 def as_keywords(arguments: Namespace) -> dict[str, Any]:
     """The options are named as the API's arguments are."""
-    options = {k: v for k, v in vars(arguments).items() if k not in ("command", "json")}
+    about_output = ("command", "json", "markdown")
+    options = {k: v for k, v in vars(arguments).items() if k not in about_output}
     return options | {"progress": log}

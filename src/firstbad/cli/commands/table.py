@@ -5,6 +5,7 @@ from firstbad.cli.output import log, show
 from firstbad.config import combinations
 from firstbad.config.matrix import Matrix
 from firstbad.config.project import Project
+from firstbad.errors import UsageError
 from firstbad.model.revisions import ABSENT, order, pins_order
 from firstbad.report import data
 from firstbad.results.cells import Cell
@@ -12,6 +13,11 @@ from firstbad.results.findings import Findings, load_findings
 
 
 def main(arguments: Namespace) -> int:
+    has_short_form = arguments.format in ("text", "markdown") and not arguments.json
+    if arguments.brief and arguments.all:
+        raise UsageError("give --brief or --all, not both")
+    if arguments.brief and not has_short_form:
+        raise UsageError("--brief is for text and Markdown; CSV and JSON always hold everything")
     project = Project()
     findings = load_findings(project, log)
     if arguments.declared:
@@ -21,12 +27,13 @@ def main(arguments: Namespace) -> int:
     elif arguments.format == "csv":
         data.write_csv(sys.stdout, findings.cells)
     else:
+        from firstbad.report.brief import brief_markdown, brief_text
         from firstbad.report.table import as_markdown, as_text
 
         if arguments.format == "text":
-            show(as_text(findings))
+            show(as_text(findings) if arguments.all else brief_text(findings))
         else:
-            print(as_markdown(findings))
+            print(brief_markdown(findings) if arguments.brief else as_markdown(findings))
     return 0
 
 
