@@ -54,8 +54,11 @@ def _require_releases(listing: Listing) -> None:
         if entry.role is Role.REQUIREMENT and entry.name not in ("", PYTHON)
     ]
     releases = [entry for entry in asking if entry.origin is not Origin.ELSEWHERE]
-    # Any lone word is a valid requirement, so a few of them in other text prove nothing.
-    if len(releases) > len(unreadable) or any(entry.condition for entry in releases):
+    # Code and prose have the odd line that reads as a requirement, such as "pass" or "return 1".
+    # So good lines must outweigh the others, and one with a version such as 1.2 counts for more.
+    likely = [entry for entry in releases if entry.origin is not Origin.NATIVE]
+    weight = sum(4 if "." in entry.condition else 1 for entry in likely)
+    if releases and (not unreadable or weight > len(unreadable)):
         return
     if unreadable:
         raise UsageError(

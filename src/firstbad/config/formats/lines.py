@@ -49,7 +49,7 @@ def entries(
             yield Entry(where, PYTHON, f"=={title[1]}")
         elif row := _ROW.fullmatch(line):
             yield _from_row(row, header, where)
-        elif re.match(rf"(\S+::)?{NAME}\s*=\s*\d", line):
+        elif re.match(rf"(\S+::)?{NAME}=\d", line):
             yield conda.from_spec(line, where)
         elif not _NOISE.match(line):
             yield from_requirement(re.sub(r"\s--[a-z].*", "", line).strip(), where)
