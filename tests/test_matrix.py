@@ -135,7 +135,7 @@ def test_stand_ins_successors_extras_and_rules(folder, index):
     folder.matrix(rules, mac=["1.0", "2.0", "3.0"], gpu=["none", "1.0"])
     folder.case("use", "import cpu, os; assert ('LEGACY' in os.environ) == (cpu.VERSION == '2.0')")
     plan = folder.run("matrix", "--dry-run").stdout
-    assert "too old for it" in plan and "cpu has no release 3.0" in plan and "run 2 cells" in plan
+    assert "too old for it" in plan and "cpu has no release 3.0" in plan and "run 2 tests" in plan
     assert not (folder.path / "results").exists()
     cells = {" ".join(cell["pins"].values()): cell for cell in folder.json("matrix")["cells"]}
     assert {name for name, cell in cells.items() if cell["verdict"] == "pass"} == {

@@ -5,7 +5,6 @@ import fcntl
 import os
 import pty
 import re
-import signal
 import struct
 import subprocess
 import sys
@@ -59,8 +58,10 @@ class Terminal:
         os.close(child)
 
     def read_until(self, text):
-        while text.encode() not in self.raw:
-            self.raw += os.read(self.fd, 65536)
+        with contextlib.suppress(OSError):
+            while text.encode() not in self.raw and (data := os.read(self.fd, 65536)):
+                self.raw += data
+        assert text in self.raw.decode(errors="replace")
 
     def finish(self, status=0):
         with contextlib.suppress(OSError):  # Linux reports the end as an error.
@@ -248,16 +249,17 @@ def test_the_status_line_comes_first_and_is_gone_with_the_answer(broken):
 
 
 @pytest.mark.parametrize("through_nox", [False, True])
-def test_ctrl_c_erases_the_status_line(folder, through_nox):
-    script = folder.write("slow.py", "while True: pass")
-    command = [*FIRSTBAD, "run", script]
+def test_ctrl_c_erases_the_status_line(broken, through_nox):
+    # Nox runs in the repository, whose matrix would apply to a script that names no package.
+    arguments = [broken.write("slow.py", "while True: pass"), "--with", "lib"]
+    command = [*FIRSTBAD, "run", *arguments]
     if through_nox:
         nox = [sys.executable, "-m", "nox", "-f", ROOT / "noxfile.py"]
-        command = [*nox, "-s", "run", "--", script]
-    terminal = Terminal(folder, *command, columns=50)
+        command = [*nox, "-s", "run", "--", *arguments]
+    terminal = Terminal(broken, *command, columns=50)
     terminal.read_until("installing packages and running")
     os.write(terminal.fd, b"\x03")
-    terminal.finish(-signal.SIGINT if through_nox else 130)
+    terminal.finish(130)
     assert "firstbad: interrupted; run the same command to continue" in terminal.screen
     assert "installing packages" not in "".join(terminal.screen)
     assert terminal.raw.rindex(b"\x1b[?25h") > terminal.raw.rindex(b"\x1b[?25l")  # the cursor
@@ -318,6 +320,12 @@ def test_the_last_line_is_the_bound(history, good, bad, last_line):
     assert bisection_text(search(history, good, bad)).splitlines()[-1] == last_line
 
 
+def test_the_last_line_names_what_else_the_remedy_took():
+    answer = search("ggBB", 1, 4)
+    answer.changes[0].avoid.append("dep==1.0")
+    assert bisection_text(answer).endswith("To avoid it, install dep==1.0, and require lib<3.0")
+
+
 @given(st.text("gxo", max_size=6), st.text("Bxo", max_size=6), st.text("gxo", max_size=6))
 def test_a_bound_admits_a_pass_and_no_bad_or_doubtful_release(before, during, after):
     history = f"g{before}B{during}{after}"
@@ -332,7 +340,13 @@ def test_a_bound_admits_a_pass_and_no_bad_or_doubtful_release(before, during, af
 
 @pytest.mark.parametrize(
     ("before", "after", "expected"),
-    [("8.1.8", "8.2.0", "<8.2"), ("8.2.0rc1", "8.2.0", "<=8.2.0rc1"), ("8.2.0", "8.2.1", "<8.2.1")],
+    [
+        ("8.1.8", "8.2.0", "<8.2"),
+        ("8.2.0rc1", "8.2.0", "<=8.2.0rc1"),
+        ("8.2.0", "8.2.1", "<8.2.1"),
+        ("8.2", "8.2+cpu", "<=8.2,!=8.2+cpu"),
+        ("8.2+cpu", "8.2+gpu", "<=8.2,!=8.2+gpu"),
+    ],
 )
 def test_a_bound_is_written_as_people_write_it(before, after, expected):
     change = Change.model_construct(kind="regression", before=before, after=after, untested=[])

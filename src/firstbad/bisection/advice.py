@@ -126,7 +126,7 @@ class Remedy:
             staying = self._requested if PYTHON in changes else installed.keys()
             loose = [name for name in installed if name in staying and name not in pins]
             spec = space.exactly(pins, Day.TODAY, installed, loose).requesting(force=False)
-        name = f"{self._failing.name}, changed to {_in_words(changes)}"
+        name = f"{_in_words(changes)} (the rest as in {self._failing.name})"
         return self._probes.open(spec, name, is_check=True)
 
 

@@ -25,7 +25,8 @@ def passing_pythons(classifier: Classifier) -> list[str]:
     def test(python: str) -> Probe:
         spec = probes.space.exactly(probes.pins(failing) | {PYTHON: python}, Day.TODAY)
         spec = spec.requesting(may_compile=False, force=probes.resolution(failing).forced)
-        probe = probes.open(spec, f"{failing.name}, moved to Python {python}", is_check=True)
+        name = f"Python {python} (the rest as in {failing.name})"
+        probe = probes.open(spec, name, is_check=True)
         probes.run(probe)
         probes.repeat(probe, PASSES, until=lambda: not probe.always_passes)
         probes.show("python", probe)

@@ -38,8 +38,13 @@ def safe_range(
     if newest != versions[-1]:
         below = f"<{_short(versions[versions.index(newest) + 1])}"
         # `<2.0` also rules out 2.0rc1, which may be the last release that passes.
-        parts.append(below if satisfies(newest, below) else f"<={newest}")
-    return ",".join([*parts, *(f"!={version}" for version in sorted(set(gaps), key=order))])
+        parts.append(below if satisfies(newest, below) else f"<={_short(newest)}")
+    # A range cannot tell a local build, such as 1.2+cpu, from its release.
+    admitted = [version for version in versions if satisfies(version, ",".join(parts) or "*")]
+    gaps += [version for version in admitted if _is_suspect(version, changes)]
+    specifier = ",".join([*parts, *(f"!={version}" for version in sorted(set(gaps), key=order))])
+    is_only_a_build = "+" in newest and not satisfies(newest, specifier)
+    return f"=={newest}" if is_only_a_build else specifier
 
 
 def _is_suspect(version: str, changes: Sequence[Change]) -> bool:
@@ -69,5 +74,5 @@ def _from_to(versions: list[str], oldest: str, newest: str) -> list[str]:
 
 
 def _short(version: str) -> str:
-    """8.2 for 8.2.0, as people write a bound."""
-    return re.sub(r"^(\d+\.\d+)(\.0)+$", r"\1", version)
+    """8.2 for 8.2.0, as people write a bound. A range can have no local label."""
+    return re.sub(r"^(\d+\.\d+)(\.0)+$", r"\1", version.partition("+")[0])

@@ -206,8 +206,8 @@ class Swaps:
         if {name: v for name, v in pins.items() if v} == self._bad:
             return self._failing
         words = [f"{name} {v}" if v else f"no {name}" for name, v in changed.items()]
-        what = f"changed to {', '.join(words)}"
+        what = ", ".join(words)
         if len(words) > 2:
-            what = f"with {len(words)} of the {len(self.moved)} changes"
+            what = f"{len(words)} of the {len(self.moved)} changes"
         spec = self._space.exactly(pins, self._as_of, prefer=self._good | self._bad)
-        return self._probes.open(spec, f"{self._passing.name}, {what}")
+        return self._probes.open(spec, f"{what} (the rest as in {self._passing.name})")

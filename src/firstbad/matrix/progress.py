@@ -40,7 +40,7 @@ class Progress:
         activity.debug("comparing the results")
 
     def add(self, record: Record) -> None:
-        if not self._done:
+        if not self._done and len(record.factors) > 1:
             self._log(f"versions are given as {' / '.join(record.factors)}")
         self._done += 1
         self._work_done += self._cost(record.case)

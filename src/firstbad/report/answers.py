@@ -3,6 +3,7 @@
 from itertools import groupby
 
 from firstbad.bisection.answer import Bisection, Change
+from firstbad.model.requirements import name_of
 from firstbad.model.revisions import ABSENT, PYTHON
 from firstbad.report import escape, words
 from firstbad.results.cells import Record
@@ -64,10 +65,22 @@ def _what_to_do(changes: list[Change]) -> list[str]:
         where = f" on {device}" if device else f" without {simulator}" if simulator else ""
         aim = "To get the fix" if all(c.kind == "fix" for c in ours) else "To avoid it"
         if all(change.bound for change in ours):
-            lines.append(f"{aim}{where}, require {_bounds(ours)}")
+            lines.append(f"{aim}{where}, {_other_steps(ours)}require {_bounds(ours)}")
         elif advice := _advice(ours[0]):
             lines.append(f"{aim}{where}: {advice}")
     return lines
+
+
+def _other_steps(changes: list[Change]) -> str:
+    """What the remedy took beside the bounds. An old release may need an old dependency."""
+    bounded = {name_of(str(change.bound)) for change in changes}
+    remedy = changes[0]  # Each change carries the whole of it.
+    others = {
+        "avoid": [pin for pin in remedy.avoid if name_of(pin) not in bounded],
+        "use_python": None if PYTHON in bounded else remedy.use_python,
+    }
+    steps = _advice(remedy.model_copy(update=others))
+    return f"{steps}, and " if steps else ""
 
 
 def _bounds(changes: list[Change]) -> str:
@@ -134,7 +147,7 @@ def _evidence(change: Change, answer: Bisection) -> list[str]:
         "together": together if change.together else "",
         "stand-in": words.stand_ins(change.installed_as) if change.stand_in else "",
         "evidence": SIMULATED.format(change.simulator) if change.simulator else "",
-        "the script": runs,
+        "runs": runs,
         "remedy that was tested": _advice(change),
     }
     lines = [f"{name}: {fact}" for name, fact in facts.items() if fact]
