@@ -11,7 +11,7 @@
 #     "platformdirs>=4",
 #     "poetry-core>=2",
 #     "psutil>=7.1.2",
-#     "pydantic>=2.9",
+#     "pydantic>=2.11",
 #     "pypi-simple>=1.6",
 #     "python-discovery>=1.9",
 #     "pyyaml>=6",

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from firstbad.config import values as v
 from firstbad.config.tables import Table
@@ -66,6 +66,8 @@ class Report(Table):
 
 
 class Workaround(Table):
+    model_config = ConfigDict(serialize_by_alias=True)  # The summary stores it, and reads it back.
+
     action: Text
     cost: str = ""
     confirmed: bool = False  # by someone on the target platform
