@@ -7,7 +7,7 @@ from firstbad.advice.assessment import Assessment, Installation
 from firstbad.advice.assessor import Assessor
 from firstbad.advice.moves import is_better, unbeaten
 from firstbad.advice.summary import Candidate, Summary
-from firstbad.model.revisions import ABSENT, Pins, order, packages, pins_order
+from firstbad.model.revisions import ABSENT, Pins, order, packages, pins_order, series
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,11 @@ class Adviser:
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
         self._assessor = Assessor(summary)
-        self._ranks = {axis: [order(v) for v in summary.versions(axis)] for axis in summary.axes}
+        versions = {axis: summary.versions(axis) for axis in summary.axes}
+        self._releases = {axis: [*map(order, known)] for axis, known in versions.items()}
+        self._series = {
+            a: sorted({order(series(v)) for v in known}) for a, known in versions.items()
+        }
         self._unbeaten: dict[object, list[Choice]] = {}
 
     def assess(self, pins: Pins, python: str | None = None) -> Assessment:
@@ -94,16 +98,15 @@ class Adviser:
         return list(found.values())
 
     def _distance(self, choice: Choice, mine: Installation) -> tuple[object, ...]:
-        """Keep the Python if possible, then each axis in turn. Of two as near, take the newer."""
-        steps = [
-            self._rank(axis, choice.candidate.pins[axis]) - self._rank(axis, version)
-            for axis, version in packages(mine.pins).items()
-        ]
+        """Keep the Python if possible, then the series of each axis in turn, at its last release."""
+        pins = {axis: choice.candidate.pins[axis] for axis in packages(mine.pins)}
+        steps = [self._rank(axis, pins[axis]) - self._rank(axis, mine.pins[axis]) for axis in pins]
         is_elsewhere, *fit = self._misfit(choice, mine.python)
-        return is_elsewhere, [*map(abs, steps)], [-step for step in steps], fit
+        newest_first = [-bisect_left(self._releases[axis], order(pins[axis])) for axis in pins]
+        return is_elsewhere, [*map(abs, steps)], newest_first, fit
 
     def _rank(self, axis: str, version: str) -> int:
-        return bisect_left(self._ranks[axis], order(version))
+        return bisect_left(self._series[axis], order(series(version)))
 
     def _misfit(self, choice: Choice, python: str | None) -> tuple[bool, int]:
         """Whether its Python is not the user's, and how far it is from the usual one."""

@@ -221,9 +221,10 @@ def _failures(match: Match, basis: Basis, seen_to_pass: set[str]) -> list[Fault]
     where = f"on {row.simulator}" if row.simulator else row.machine
     if match.differs and not row.simulator:
         basis, where = "inferred", f"a run {'on a stand-in ' if row.stand_in else ''}on {where}"
-    if match.differs:
-        others = ", ".join(f"{axis} {row.pins[axis]}" for axis in match.other_versions)
-        where += f", with {others or 'more packages installed'}"
+    if match.other_versions:
+        where += ", with " + ", ".join(f"{axis} {row.pins[axis]}" for axis in match.other_versions)
+    elif match.differs and not row.simulator:
+        where += ", with more packages installed"
     return [
         Fault(case, *failure, basis, where)
         for case, failure in row.failed.items()
