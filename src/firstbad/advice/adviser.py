@@ -98,7 +98,7 @@ class Adviser:
         return list(found.values())
 
     def _distance(self, choice: Choice, mine: Installation) -> tuple[object, ...]:
-        """Keep the Python if possible, then the series of each axis in turn, at its last release."""
+        """Keep the Python if possible, then each axis's series in turn, at its last release."""
         pins = {axis: choice.candidate.pins[axis] for axis in packages(mine.pins)}
         steps = [self._rank(axis, pins[axis]) - self._rank(axis, mine.pins[axis]) for axis in pins]
         is_elsewhere, *fit = self._misfit(choice, mine.python)
