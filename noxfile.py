@@ -6,6 +6,7 @@
 #     "nox>=2025.2.9",
 #     "filelock>=3.16",
 #     "jinja2>=3.1",
+#     "nbclient>=0.10",
 #     "packaging>=26.1",
 #     "pandas>=2.2",
 #     "platformdirs>=4",

@@ -63,8 +63,8 @@ class Folder:
         assert "Traceback" not in err
         return subprocess.CompletedProcess(arguments, status, out, err)
 
-    def json(self, *arguments, **options):
-        return json.loads(self.run(*arguments, "--json", **options).stdout)
+    def json(self, command, *arguments, **options):
+        return json.loads(self.run(command, "--json", *arguments, **options).stdout)
 
     def records(self):
         return [

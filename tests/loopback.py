@@ -10,6 +10,12 @@ import threading
 import zipfile
 from datetime import date, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib import metadata
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+NOT_OF_THE_WHEEL = ("RECORD", "INSTALLER", "REQUESTED")
 
 
 def zipped(files):
@@ -81,6 +87,22 @@ class LoopbackIndex:
                 member.size = len(text)
                 archive.addfile(member, io.BytesIO(text.encode()))
         self.add_file(name, f"{name}-{version}.tar.gz", buffer.getvalue(), **listing)
+
+    def add_installed(self, name):
+        """A pure package of the running environment, with all that it requires."""
+        distribution = metadata.distribution(name)
+        name = canonicalize_name(name)
+        if name in self.projects:
+            return
+        own = [p for p in distribution.files if p.parts[0] != ".." and p.suffix != ".pyc"]
+        files = {str(path): path.read_binary() for path in own if path.name not in NOT_OF_THE_WHEEL}
+        record = next(str(path) for path in own if path.name == "RECORD")
+        files[record] = "".join(f"{path},,\n" for path in [*files, record])
+        stem = f"{name.replace('-', '_')}-{distribution.version}"
+        self.add_file(name, f"{stem}-py3-none-any.whl", zipped(files), day="2019-01-01")
+        for requirement in map(Requirement, distribution.requires or ()):
+            if not requirement.marker or requirement.marker.evaluate({"extra": ""}):
+                self.add_installed(requirement.name)
 
     def add_file(
         self,

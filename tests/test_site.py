@@ -6,13 +6,13 @@ import shutil
 
 import pytest
 from playwright.sync_api import Error, sync_playwright
-from made_up import PLACED, Results, report
 
 from firstbad.config.project import Project
 from firstbad.model.machine import Machine
 from firstbad.results.cells import Record
 from firstbad.results.facts import HostLinks, Link, Profile
 from firstbad.results.store import Store
+from made_up import PLACED, Results, report
 
 M1 = Machine(platform="macos-arm64", os="macOS 12.4 (21F79)", chip="Apple M1", gpu="Apple M1")
 HOSTILE = '=1+1 <img src=x onerror="window.hit=1"></script>|[a](b)\x1b[2J/../../escape'

@@ -1,6 +1,6 @@
 """The public functions. Like the commands, they read the project in the current folder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from os import PathLike
 
@@ -8,6 +8,7 @@ from firstbad.bisection import commands
 from firstbad.bisection.answer import Bisection, Change
 from firstbad.bisection.bounds import Given
 from firstbad.bisection.options import RunOptions, SearchOptions
+from firstbad.bisection.subject import Named
 from firstbad.config.project import Project
 from firstbad.results.cells import Record
 from firstbad.testing.context import Context
@@ -17,7 +18,7 @@ __all__ = ["Bisection", "Change", "Record", "bisect", "run"]
 
 
 def run(
-    case: str | PathLike[str],
+    case: Named,
     *,
     requirements: Sequence[str] = (),
     python: str | None = None,
@@ -26,18 +27,23 @@ def run(
     memory: str | None = None,
     share: Sequence[str | PathLike[str]] = (),
     as_of: str | date | None = None,
+    groups: Sequence[str] = (),
+    env: Mapping[str, str] | None = None,
+    arguments: Sequence[str] = (),
+    bad_if: str | None = None,
     rerun: bool = False,
     progress: Callable[[str], None] | None = None,
 ) -> Record:
-    """Judge one case or script in one environment, as `firstbad run` does."""
+    """Judge one case in one environment, as `firstbad run` does. A list of words is a command."""
     limits = {"timeout": timeout, "stall": stall, "memory": memory, "share": _texts(share)}
     options = RunOptions.check(requirements, python, limits, as_of)
+    options = options.running(groups, env, arguments, bad_if)
     with Context(progress or _silent, rerun=rerun) as context:
-        return commands.run_once(Project(), context, str(case), options)
+        return commands.run_once(Project(), context, case, options)
 
 
 def bisect(
-    case: str | PathLike[str],
+    case: Named,
     *,
     package: str | None = None,
     good: Given | None = None,
@@ -56,15 +62,20 @@ def bisect(
     memory: str | None = None,
     share: Sequence[str | PathLike[str]] = (),
     as_of: str | date | None = None,
+    groups: Sequence[str] = (),
+    env: Mapping[str, str] | None = None,
+    arguments: Sequence[str] = (),
+    bad_if: str | None = None,
     rerun: bool = False,
     progress: Callable[[str], None] | None = None,
 ) -> Bisection:
     """Name the release that broke or fixed a case or script, as `firstbad bisect` does."""
     limits = {"timeout": timeout, "stall": stall, "memory": memory, "share": _texts(share)}
     options = RunOptions.check(requirements, python, limits, as_of)
+    options = options.running(groups, env, arguments, bad_if)
     search = SearchOptions(flaky, confidence, pre, match, match_text, compare_output, tolerance)
     with Context(progress or _silent, rerun=rerun) as context:
-        return commands.bisect(Project(), context, str(case), options, search, package, (good, bad))
+        return commands.bisect(Project(), context, case, options, search, package, (good, bad))
 
 
 def _texts(paths: Sequence[str | PathLike[str]]) -> list[str]:

@@ -1,6 +1,6 @@
 """Make the answer whole: run the pins that it would advise, and search on if they still fail."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from firstbad.bisection.attempt import Advice, Attempt, Boundary
@@ -28,7 +28,7 @@ def explain(
     """Every cause behind a boundary on a timeline. The bad end is the environment to be mended."""
     passing = searched.passing if _passes(searched.passing) else good_end or searched.passing
     remedy = Remedy(attempt, searched.classifier, passing, bad_end or searched.failing)
-    return remedy.complete(convict(attempt, searched), searched.factor)
+    return remedy.complete([convict(attempt, searched)], searched.factor)
 
 
 class Remedy:
@@ -44,13 +44,13 @@ class Remedy:
         self._requested = {PYTHON, *map(self._probes.space.axis_for, requested)}
         self._held = {PYTHON, *self._probes.space.axes}
 
-    def complete(self, first: Boundary, searched: str | None = None) -> list[Boundary]:
+    def complete(self, causes: Sequence[Boundary], searched: str | None = None) -> list[Boundary]:
         self._held |= {searched} if searched else set()
-        found = [first]
+        found = list(causes)
         while True:
             while self._attempt.leads:
                 found.append(convict(self._attempt, self._attempt.leads.pop(0)))
-            changes = {name: v for cause in found for name, v in _undo(cause).items()}
+            changes = self._undoing(found)
             cause = None if self._works(changes) else self._next_cause(changes)
             if cause is None or _undo(cause).items() <= changes.items() or len(found) > MOST_CAUSES:
                 break
@@ -58,6 +58,15 @@ class Remedy:
         working = changes if self._works(changes) else self._widened(changes, searched)
         advice = None if working is None else self._advice(self._with_its_pair(working))
         return [replace(cause, advice=advice) for cause in found]
+
+    def _undoing(self, causes: list[Boundary]) -> Changes:
+        """Where one package broke twice, go to the good release that lies beyond both."""
+        changes: dict[str, Revision] = {}
+        for name, version in (pin for cause in causes for pin in _undo(cause).items()):
+            is_back = order(version) < order(self._installed.get(name))
+            both = [changes.get(name, version), version]
+            changes[name] = (min if is_back else max)(both, key=order)
+        return changes
 
     def _next_cause(self, changes: Changes) -> Boundary | None:
         probe = self._open(changes)

@@ -19,6 +19,10 @@ from firstbad.search.boundary import Side
 from firstbad.testing.output import Mismatch
 from firstbad.testing.results import Result
 
+OWN_CODE = (
+    "Only dependencies varied: your project's own code was today's working tree in every run."
+)
+
 
 class Change(facts.Change):
     """A change, with the evidence that convicts it."""
@@ -26,6 +30,7 @@ class Change(facts.Change):
     released: dict[str, date] = Field(default_factory=dict)
     yanked: list[str] = Field(default_factory=list)
     bound: str | None = None  # a requirement that admits none of the package's bad releases
+    tests: list[str] = Field(default_factory=list)  # those that it breaks or mends, under pytest
     # With these three applied to the failing environment, the case passed.
     avoid: list[str]
     uninstall: list[str] = Field(default_factory=list)
@@ -53,14 +58,18 @@ class Bisection(BaseModel):
     passes_on_python: list[str] = Field(default_factory=list)
     reports: list[Report] = Field(default_factory=list)
     source: str = Field(default="", exclude=True)
+    file: str = Field(default="", exclude=True)  # that the source is from; none for a command
     skips: dict[tuple[str, str], Skip] = Field(default_factory=dict, exclude=True)
 
 
 def build_answer(attempt: Attempt, found: list[Boundary], pythons: list[str]) -> Bisection:
     probes, case = attempt.probes, attempt.probes.space.case
-    tried = [probe for probe in probes.opened.values() if probe.result and not probe.spec.skip]
+    tried = [probe for probe in probes.everything_opened if probe.result and not probe.spec.skip]
     # Several probes can resolve to one environment. The one that was run last knows all its runs.
-    results = {_identity(p): _result(p) for p in sorted(tried, key=lambda probe: len(probe.runs))}
+    results = {
+        (_identity(probe), _result(probe).case.invocation.only_tests): _result(probe)
+        for probe in sorted(tried, key=lambda probe: len(probe.runs))
+    }
     searched = {_identity(probe) for probe in tried if not probe.is_check}
     checked = {_identity(p) for p in tried if p.is_check and p.runs[0].is_judged} - searched
     new_runs = sum(result.new_runs for result in results.values())
@@ -72,8 +81,11 @@ def build_answer(attempt: Attempt, found: list[Boundary], pythons: list[str]) ->
     for each in found:
         change = changes[each.factor, *_in_order(each, each.sides)]
         change.bound = _bound(attempt, each, change, list(changes.values()))
+        change.tests = list(dict.fromkeys([*change.tests, *(each.tests or _broken_tests(each))]))
 
-    remarks, rate = list(attempt.remarks), None
+    remarks, rate = list(dict.fromkeys(attempt.remarks)), None
+    if case.checkouts:
+        remarks.append(OWN_CODE)
     for classifier in attempt.followed[-1:]:
         for probe in filter(classifier.is_stray, tried):
             remarks.append(
@@ -104,7 +116,13 @@ def build_answer(attempt: Attempt, found: list[Boundary], pythons: list[str]) ->
         passes_on_python=pythons,
         reports=case.settings.reports,
         source=case.source,
+        file="" if case.invocation.command else case.path,
     )
+
+
+def _broken_tests(found: Boundary) -> list[str]:
+    passed = found.passing.runs[0].passed_tests
+    return [test for test in found.failing.runs[0].failed_tests if test in passed]
 
 
 def _is_regression(found: Boundary) -> bool:

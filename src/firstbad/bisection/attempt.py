@@ -36,6 +36,7 @@ class Boundary:
     via: dict[str, Sides] = field(default_factory=dict)  # what was searched, if not the culprit
     notes: tuple[str, ...] = ()
     advice: Advice | None = None
+    tests: tuple[str, ...] = ()  # those that it breaks, under pytest
 
     @property
     def sides(self) -> Sides:

@@ -107,7 +107,7 @@ class Classifier:
         self.probes.repeat(probe, patience(self.probes) + 1 if is_flaky else 3, until=is_decided)
 
 
-def follow(probes: Probes, probe: Probe, phase: str = "start") -> Classifier | None:
+def follow(probes: Probes, probe: Probe, phase: str | None = "start") -> Classifier | None:
     """Take the failure that this environment shows as the one to search for, if it shows one."""
     options, most_runs = probes.options, patience(probes)
 
@@ -124,7 +124,8 @@ def follow(probes: Probes, probe: Probe, phase: str = "start") -> Classifier | N
         _turn_flaky(probes, probe)
     if failures() and probes.is_flaky:
         probes.repeat(probe, 3 * most_runs, until=lambda: failures() >= FAILURES_FOR_A_RATE)
-    probes.show(phase, probe)
+    if phase:
+        probes.show(phase, probe)
     if failures() < max(1, len(probe.runs) * TOO_RARE):
         return None
     matching = [run for run in probe.runs if mentions(run, options.match_text or "")]

@@ -1,6 +1,6 @@
 """`run` and `bisect` for real: the project's files, the index, uv and results/."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache
 
 from firstbad.bisection.answer import Bisection
@@ -9,6 +9,7 @@ from firstbad.bisection.devices import search_devices
 from firstbad.bisection.options import RunOptions, SearchOptions
 from firstbad.bisection.probes import Probes
 from firstbad.bisection.space import Space
+from firstbad.bisection.subject import Named, Subject, load_subject
 from firstbad.config import values
 from firstbad.config.matrix import Matrix
 from firstbad.config.pinfiles import load_listing
@@ -23,14 +24,16 @@ from firstbad.results.cells import Record
 from firstbad.results.findings import load_findings
 from firstbad.results.store import Store
 from firstbad.testing.context import Context
+from firstbad.testing.local import python_for, with_local_needs
 from firstbad.testing.results import Result, usual_runs
 from firstbad.testing.tester import UvTester
 
 
-def run_once(project: Project, context: Context, name: str, options: RunOptions) -> Record:
-    space = _load_space(project, context, name, options, _matrix_for(project, name, options))
+def run_once(project: Project, context: Context, named: Named, options: RunOptions) -> Record:
+    subject = load_subject(project, named, options)
+    space = _load_space(subject, context, subject.matrix())
     spec, tester = space.at(space.following({})), UvTester(context, Store(project.results))
-    activity.debug("installing packages and running %s", name)
+    activity.debug("installing packages and running %s", space.case.name)
     record = tester.test(spec, space.case_for(spec), usual_runs(space.case)).record()
     if not space.matrix:  # With no axes, the cell is known by the packages that were asked for.
         known = exact_pins(space.requirements) | record.installed
@@ -41,7 +44,7 @@ def run_once(project: Project, context: Context, name: str, options: RunOptions)
 def bisect(
     project: Project,
     context: Context,
-    name: str,
+    named: Named,
     run_options: RunOptions,
     options: SearchOptions,
     package: str | None,
@@ -56,13 +59,18 @@ def bisect(
     if package == PYTHON and run_options.python:
         raise UsageError("--package python searches the Pythons, so --python cannot fix one")
 
-    good, bad, matrix = _read_ends(project, context, name, run_options, package, ends)
-    python = python_of(bad) or python_of(good)
-    space = _load_space(project, context, name, run_options, matrix, python)
+    subject = load_subject(project, named, run_options)
+    good, bad, matrix = _read_ends(subject, context, package, ends)
+    space = _load_space(subject, context, matrix, python_of(bad) or python_of(good))
+    if package in space.planner.local.names:
+        raise UsageError(
+            f"--package: {package} is the project itself, and only its dependencies can vary. To "
+            "search its releases, run a script from outside the project"
+        )
 
     store = Store(project.results)
     records_results = (
-        project.declared_name(name) is not None
+        subject.is_declared
         and space.matrix is not None
         and run_options.follows_matrix
         and space.planner.python == space.matrix.newest_python
@@ -99,15 +107,13 @@ def bisect(
 
 
 def _read_ends(
-    project: Project,
+    subject: Subject,
     context: Context,
-    name: str,
-    options: RunOptions,
     package: str | None,
     ends: tuple[Given | None, Given | None],
 ) -> tuple[Bound | None, Bound | None, Matrix | None]:
     """The ends decide whether the matrix applies, and so which Python they are to be read for."""
-    log_once = cache(context.log)
+    options, log_once = subject.options, cache(context.log)
     load_once = cache(load_listing)  # A pipe cannot be read a second time.
 
     def read(python: str) -> tuple[Bound | None, Bound | None]:
@@ -115,11 +121,12 @@ def _read_ends(
         reader = BoundReader(python, is_fixed, context.pythons, context.index, log_once, load_once)
         return reader.read(ends[0], "--good"), reader.read(ends[1], "--bad")
 
-    good, bad = read(options.python or RUNNING_PYTHON)
+    own_python = python_for(subject.case, context)
+    good, bad = read(options.python or own_python or RUNNING_PYTHON)
     pinned = [end for end in (bad, good) if isinstance(end, Pinned)]
     named = [pin for end in pinned for pin in packages(end.pins)]
     named += [package] if package and package != PYTHON else []
-    matrix = _matrix_for(project, name, options, named)
+    matrix = subject.matrix(named)
     of_environment = next((python_of(end) for end in pinned if end.is_environment), None)
     default = of_environment or (matrix.newest_python if matrix else None)
     if default and not options.python:
@@ -127,30 +134,15 @@ def _read_ends(
     return *by_python_series(good, bad), matrix
 
 
-def _matrix_for(
-    project: Project, name: str, options: RunOptions, named: Iterable[str] = ()
-) -> Matrix | None:
-    """A script about other packages has no use for the matrix that happens to lie beside it."""
-    if project.matrix is None or project.declared_name(name):
-        return project.matrix
-    requirements = (*options.requirements, *project.case_or_script(name).dependencies)
-    mentioned = {*named, *options.absent, *map(name_of, requirements)}
-    return None if mentioned and mentioned.isdisjoint(project.matrix.axes) else project.matrix
-
-
 def _load_space(
-    project: Project,
-    context: Context,
-    name: str,
-    options: RunOptions,
-    matrix: Matrix | None,
-    python: str | None = None,
+    subject: Subject, context: Context, matrix: Matrix | None, python: str | None = None
 ) -> Space:
-    case = project.case_or_script(name).with_defaults(matrix)
+    project, options, case = subject.project, subject.options, subject.case.with_defaults(matrix)
     links = Store(project.results / "links")
     hosts = links.load(context.log).of_kind(facts.HostLinks) if matrix else []
-    platform = context.machine.platform
-    planner = Planner(matrix, context.index, platform, hosts, python=options.python or python)
+    python = options.python or python or (None if matrix else python_for(case, context))
+    planner = Planner(matrix, context.index, context.machine.platform, hosts, python=python)
+    (case,), planner.local = with_local_needs([case], project.loader, context, planner.python)
     return Space(case, planner, context.pythons, options)
 
 

@@ -12,7 +12,8 @@ from firstbad.bisection.days import environments_on
 from firstbad.bisection.diagnosis import why_no_search, why_not_followed
 from firstbad.bisection.narrow import Narrower
 from firstbad.bisection.probes import Probe, Probes
-from firstbad.bisection.swaps import Swaps
+from firstbad.bisection.suite import for_each_failure, ignore_old_failures, ignored_tests
+from firstbad.bisection.swaps import Swaps, convict
 from firstbad.bisection.timeline import Timeline
 from firstbad.envs.planner import Day
 from firstbad.errors import UsageError
@@ -35,15 +36,24 @@ def between_bounds(attempt: Attempt, factor: str | None, good: Bound, bad: Bound
     failing = classifier.origin
 
     versions = [end.version for end in (good, bad) if isinstance(end, AtVersion) and end.version]
-    if factor and len(versions) == 2:
-        timeline = Timeline.resolved_afresh(probes, factor, versions)
-        good_at, bad_at = map(timeline.position, versions)
-        boundary = Narrower(attempt, classifier, timeline).between(good_at, bad_at)
-        return explain(attempt, boundary, failing, passing)
-    swaps = Swaps(attempt, classifier, passing, failing)
-    differences = counted(len(swaps.moved), "version")
-    probes.log(f"{passing.name} and {failing.name} differ in {differences}")
-    return Remedy(attempt, classifier, passing, failing).complete(swaps.convict(factor), factor)
+
+    def find_cause(
+        attempt: Attempt, classifier: Classifier, passing: Probe | None
+    ) -> list[Boundary]:
+        if factor and len(versions) == 2:
+            timeline = Timeline.resolved_afresh(attempt.probes, factor, versions)
+            good_at, bad_at = map(timeline.position, versions)
+            return [
+                convict(attempt, Narrower(attempt, classifier, timeline).between(good_at, bad_at))
+            ]
+        assert passing
+        swaps = Swaps(attempt, classifier, passing, classifier.origin)
+        differences = counted(len(swaps.moved), "version")
+        probes.log(f"{passing.name} and {failing.name} differ in {differences}")
+        return [swaps.convict(factor)]
+
+    found = for_each_failure(attempt, classifier, passing, find_cause)
+    return Remedy(attempt, classifier, passing, failing).complete(found, factor) if found else []
 
 
 def outward(attempt: Attempt, factor: str, bad: Bound) -> list[Boundary]:
@@ -54,6 +64,15 @@ def outward(attempt: Attempt, factor: str, bad: Bound) -> list[Boundary]:
         first = next(_environments(probes, factor, "--bad", bad, bad))
         attempt.remarks += why_not_followed(probes, first)
         return []
+
+    def search(attempt: Attempt, classifier: Classifier, _: Probe | None) -> list[Boundary]:
+        return _both_ways(attempt, classifier, factor, bad)
+
+    return for_each_failure(attempt, classifier, None, search)
+
+
+def _both_ways(attempt: Attempt, classifier: Classifier, factor: str, bad: Bound) -> list[Boundary]:
+    probes = attempt.probes
     failing = classifier.origin
     pins = probes.pins(failing)
     if factor not in pins:
@@ -99,6 +118,7 @@ def _check_ends(
     goods = partial(_environments, probes, factor, "--good", good, bad)
     bads = partial(_environments, probes, factor, "--bad", bad, good)
     classifier = None
+    ignore_old_failures(attempt, next(goods()), next(bads()))
     for passing in goods():
         if probes.options.compare_output:  # What counts as a failure depends on the good end.
             probes.expect_output_of(passing)
@@ -106,6 +126,7 @@ def _check_ends(
         elif (classifier := classifier or _follow_first(attempt, bads())) is None:
             break
         if classifier and classifier.side(passing, "start") is Side.GOOD:
+            attempt.remarks += ignored_tests(probes, passing)
             return passing, classifier
     attempt.remarks += why_no_search(probes, next(goods()), next(bads()), classifier, good)
     return None

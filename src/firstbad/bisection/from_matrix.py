@@ -8,6 +8,7 @@ from firstbad.bisection.attempt import Attempt, Boundary
 from firstbad.bisection.classifier import Classifier, follow, sample
 from firstbad.bisection.narrow import Narrower
 from firstbad.bisection.probes import Probe, Probes
+from firstbad.bisection.suite import for_each_failure
 from firstbad.bisection.swaps import Swaps
 from firstbad.bisection.timeline import Timeline, known_versions
 from firstbad.model.revisions import ABSENT, between, order
@@ -93,6 +94,18 @@ def _along(attempt: Attempt, factor: str, tried: dict[str, Probe]) -> list[Bound
     if classifier is None:
         attempt.remarks.append("The failures are too rare to search for, or miss --match-text.")
         return []
+
+    def search(attempt: Attempt, classifier: Classifier, _: Probe | None) -> list[Boundary]:
+        own = {version: attempt.probes.twin_of(probe) for version, probe in tried.items()}
+        return _each_turn(attempt, classifier, factor, own)
+
+    return for_each_failure(attempt, classifier, None, search)
+
+
+def _each_turn(
+    attempt: Attempt, classifier: Classifier, factor: str, tried: dict[str, Probe]
+) -> list[Boundary]:
+    versions = sorted(tried, key=order)
     sides = {version: classifier.side(tried[version], None) for version in versions}
     for version in (version for version in versions if sides[version] is Side.SKIP):
         attempt.skip(factor, version, tried[version])
@@ -125,7 +138,7 @@ def _explain_step(attempt: Attempt, classifier: Classifier, step: Step) -> list[
     if others or ABSENT in span:
         ends = attempt.probes.at(good), attempt.probes.at(bad)
         first = Swaps(attempt, classifier, *ends).convict(factor)
-        return Remedy(attempt, classifier, *ends).complete(first)
+        return Remedy(attempt, classifier, *ends).complete([first])
     timeline = Timeline.resolved_afresh(attempt.probes, factor, list(span), held=good)
     positions = timeline.position(good[factor]), timeline.position(bad[factor])
     return explain(attempt, Narrower(attempt, classifier, timeline).between(*positions))

@@ -1,7 +1,8 @@
 """The options of `run` and `bisect`, checked."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from typing import Self, get_args
 
@@ -22,6 +23,11 @@ class RunOptions:
     python: str | None = None
     limits: Limits = field(default_factory=Limits)
     as_of: AsOf = Day.OF_RELEASE
+    folders_and_files: tuple[str, ...] = ()  # the rest of --with, such as `.[test]` and `-r FILE`
+    groups: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    arguments: tuple[str, ...] = ()
+    bad_if: str | None = None
 
     @classmethod
     def check(
@@ -33,6 +39,8 @@ class RunOptions:
     ) -> Self:
         with values.blaming("--with"):
             texts = [requirements] if isinstance(requirements, str) else requirements
+            local = tuple(text.strip() for text in texts if values.is_folder_or_file(text))
+            texts = [text for text in texts if not values.is_folder_or_file(text)]
             nones = [text for text in texts if text.endswith(f"=={ABSENT}")]
             absent = tuple(parse_pins(",".join(nones), "--with"))
             checked = tuple(values.requirement(text) for text in texts if text not in nones)
@@ -41,12 +49,30 @@ class RunOptions:
         with values.blaming("--as-of"):
             moment = Day.OF_RELEASE if as_of is None else cutoff(parse_day(str(as_of)))
         given = {name: value for name, value in limits.items() if value is not None}
-        return cls(checked, absent, python, Limits.check(given, "arguments"), moment)
+        return cls(checked, absent, python, Limits.check(given, "arguments"), moment, local)
+
+    def running(
+        self,
+        groups: Sequence[str],
+        env: Mapping[str, str] | None,
+        arguments: Sequence[str],
+        bad_if: str | None,
+    ) -> Self:
+        """With the options on how the case is run."""
+        with values.blaming("--group"):
+            names = tuple(map(values.package_name, [groups] if isinstance(groups, str) else groups))
+        with values.blaming("--env"):
+            variables = values.variables({name: str(value) for name, value in (env or {}).items()})
+        with values.blaming("--bad-if"):
+            if bad_if is not None and re.search(values.pattern(bad_if), ""):
+                raise ValueError(f"{bad_if!r} matches any output, even none")
+        words = tuple(map(str, arguments))
+        return replace(self, groups=names, variables=variables, arguments=words, bad_if=bad_if)
 
     @property
     def follows_matrix(self) -> bool:
         """Whether nothing here makes a result differ from what `matrix` would record."""
-        return self.limits == Limits() and self.as_of is Day.OF_RELEASE and not self.python
+        return replace(self, requirements=(), absent=()) == RunOptions()
 
 
 @dataclass(frozen=True)

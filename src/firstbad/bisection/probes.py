@@ -1,7 +1,7 @@
 """The environments that a search has opened, and the runs that it has seen in each."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from firstbad.bisection.options import SearchOptions
@@ -11,6 +11,7 @@ from firstbad.envs.spec import EnvSpec
 from firstbad.matrix.progress import activity
 from firstbad.model.revisions import ABSENT, PYTHON, Pins
 from firstbad.model.runs import Run, verdict_word
+from firstbad.model.suites import only_test, without_tests
 from firstbad.search.flaky import affordable_repeats
 from firstbad.testing.output import ExpectedOutput
 from firstbad.testing.results import Result, Tester
@@ -78,6 +79,37 @@ class Probes:
         self.opened: dict[str, Probe] = {}
         self._built: list[Probe] = []
         self._expected: ExpectedOutput | None = None
+        self.ignored: frozenset[str] = frozenset()  # tests whose failures do not count
+        self._test: str | None = None  # the only one that counts
+        self._focus: tuple[str, ...] = ()  # the only ones that are run
+        self._parts: dict[str, Probes] = {}
+
+    def for_test(self, test: str, focus: tuple[str, ...]) -> "Probes":
+        """For a search that follows one test. The tester's cache lets such searches share runs."""
+        if test not in self._parts:
+            part = Probes(
+                self.space, self._tester, self.options, self.log, file_names=self.file_names
+            )
+            part._test, part._focus, part._built = test, focus, self._built
+            self._parts[test] = part
+        return self._parts[test]
+
+    def twin_of(self, probe: Probe) -> Probe:
+        return self.open(probe.spec, probe.name)
+
+    @property
+    def everything_opened(self) -> list[Probe]:
+        return [probe for each in (self, *self._parts.values()) for probe in each.opened.values()]
+
+    def ignore_tests(self, tests: Iterable[str]) -> None:
+        self.ignored = frozenset(tests)
+        for probe in self.opened.values():
+            if probe.result:
+                probe.runs = self._as_counted(probe, probe.result.runs)
+
+    def run_only(self, probe: Probe, tests: tuple[str, ...]) -> Run:
+        case = self.space.case_for(probe.spec).invoked(only_tests=tests)
+        return self._tester.test(probe.spec, case).runs[0]
 
     def open(self, spec: EnvSpec, name: str, *, is_check: bool = False) -> Probe:
         return self.opened.setdefault(spec.key, Probe(name, spec, is_check=is_check))
@@ -97,18 +129,21 @@ class Probes:
     def pins(self, probe: Probe) -> Pins:
         """Python and all that is installed, under the axes' names."""
         axes = {real: axis for axis, real in probe.spec.setup.installed_as.items()}
-        installed = {axes.get(name, name): v for name, v in self.resolution(probe).pins.items()}
+        resolution = self.resolution(probe)
+        installed = {
+            axes.get(n, n): v for n, v in resolution.pins.items() if n not in resolution.tools
+        }
         return installed | probe.spec.setup.simulated_pins | {PYTHON: probe.spec.target.python}
 
     def run(self, probe: Probe, at_least: int = 1) -> None:
-        self._built = [*(other for other in self._built if other is not probe), probe]
+        self._built[:] = [*(other for other in self._built if other.spec != probe.spec), probe]
         if len(self._built) > MOST_BUILT:
             self._tester.release(self._built.pop(0).spec)
         activity.debug("%s %s", "testing" if probe.runs else "installing and testing", probe.name)
-        probe.result = self._tester.test(probe.spec, self.space.case_for(probe.spec), at_least)
-        probe.runs = probe.result.runs
-        if self._expected:
-            probe.runs = [self._expected.check(run, self._versions(probe)) for run in probe.runs]
+        case = self.space.case_for(probe.spec)
+        case = case.invoked(only_tests=self._focus) if self._focus else case
+        probe.result = self._tester.test(probe.spec, case, at_least)
+        probe.runs = self._as_counted(probe, probe.result.runs)
         if probe.is_cell:
             self._on_cell(probe.result)
 
@@ -129,6 +164,14 @@ class Probes:
     def show(self, phase: str, probe: Probe, remark: str = "") -> None:
         line = f"{phase:>8}  {probe.name}: {shorten(probe.summary, 100)}"
         self.log(f"{line}; {remark}" if remark else line)
+
+    def _as_counted(self, probe: Probe, runs: list[Run]) -> list[Run]:
+        if self._test:
+            return [only_test(run, self._test) for run in runs]
+        runs = [without_tests(run, self.ignored) for run in runs]
+        if self._expected:
+            return [self._expected.check(run, self._versions(probe)) for run in runs]
+        return runs
 
     def _versions(self, probe: Probe) -> Pins:
         assert probe.result

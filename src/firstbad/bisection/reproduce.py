@@ -7,8 +7,8 @@ import shlex
 from firstbad.results.store import profile_path
 from firstbad.testing.results import Result
 from firstbad.workloads.execute import declared_variables
+from firstbad.workloads.kinds import workload_of
 from firstbad.workloads.overlay import PROFILE_VARIABLE
-from firstbad.workloads.script import Script
 
 
 def command_for(result: Result, folder: str) -> str:
@@ -17,6 +17,9 @@ def command_for(result: Result, folder: str) -> str:
     if resolution.pins:
         pins = map(resolution.requirement, resolution.pins)
         steps.append(["uv", "pip", "install", "-p", folder, "--no-deps", *pins])
+    for project in (local.project for local in result.case.local if local.project.is_package):
+        where = os.path.join(".", os.path.relpath(project.folder))
+        steps.append(["uv", "pip", "install", "-p", folder, "--no-deps", "-e", where])
     variables = declared_variables(result.case, settings)
     if simulation := result.spec.setup.simulation:
         built = f"{folder}/simulator"
@@ -26,6 +29,6 @@ def command_for(result: Result, folder: str) -> str:
     unset = {name for pattern in settings.unset for name in fnmatch.filter(os.environ, pattern)}
     changes = [word for name in sorted(unset - variables.keys()) for word in ("-u", name)]
     changes += [f"{name}={value}" for name, value in variables.items()]
-    run = Script(result.case).reproduce(f"{folder}/bin/python", variables)
+    run = workload_of(result.case).reproduce(folder, variables)
     steps.append(["env", *changes, *run] if changes else run)
     return " && ".join(map(shlex.join, steps))

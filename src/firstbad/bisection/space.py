@@ -108,8 +108,12 @@ class Space:
         """
         spelled = {name: version or ABSENT for name, version in pins.items()}
         spelled |= {axis: ABSENT for axis in self.axes if axis not in pins}
+        # An end may list the project itself. It is today's working tree on both sides.
+        spelled = {name: v for name, v in spelled.items() if name not in self.planner.local.names}
         spec = self.planner.spec(spelled, [*self.requirements, *loose], as_of)
         spare = {name: v for name, v in packages(prefer or {}).items() if name not in spelled}
+        if prefer is None and self.options.as_of is Day.OF_RELEASE:
+            spare = self.planner.locked_beside(spelled)
         return spec.requesting(force=True, prefer=spare, date_is_required=False)
 
     def newest_by(self, name: str, moment: AsOf, otherwise: str | None = None) -> str:

@@ -50,14 +50,33 @@ def parse(argv: list[str]) -> argparse.Namespace:
     if not argv or argv[0] not in COMMANDS:
         return parser.parse_args(argv or ["--help"])
     command = commands.choices[argv[0]]
+    is_runner = argv[0] in ("run", "bisect")
+    end = argv.index("--") if is_runner and "--" in argv else len(argv)
     arguments, extra = command.parse_known_intermixed_args(
-        argv[1:], argparse.Namespace(command=argv[0])
+        argv[1:end], argparse.Namespace(command=argv[0])
     )
     if extra:
         name = extra[0].partition("=")[0]
         hint = f"; {did_you_mean(name, command.options())}" if name.startswith("-") else ""
+        if is_runner and not hint:
+            hint = "; put a command, or a script's own arguments, after --"
         command.error(f"unexpected argument {name!r}{hint}")
+    if is_runner:
+        rest = argv[end + 1 :]
+        if arguments.case is None and not rest:
+            command.error("name a script, a test or a notebook, or give a command after --")
+        arguments.case, arguments.arguments = (
+            (arguments.case, rest) if arguments.case else (rest, [])
+        )
+        arguments.env = dict(arguments.env)
     return arguments
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, found {text!r}")
+    return name, value
 
 
 def _count(text: str) -> int:
@@ -97,16 +116,24 @@ def _matrix(parser: Parser) -> None:
 
 def _run(parser: Parser) -> None:
     add, here = parser.add_argument, has_matrix()
-    add("case", metavar="CASE_OR_SCRIPT" if here else "SCRIPT",
-        help="a Python file" + (", or the name of one in cases/" if here else ""))  # fmt: skip
+    add("case", nargs="?", metavar="CASE_OR_SCRIPT" if here else "SCRIPT",
+        help="a Python file, a test such as tests/test_a.py::test_b, or a notebook"
+        + (", or the name of a case" if here else "")
+        + ". Its arguments go after --; with no script, what follows -- is a command")  # fmt: skip
     add("--with", dest="requirements", action="append", default=[], metavar="REQUIREMENT",
-        help="install this too, such as somelib==2.0; repeat it for more"
+        help="install this too, such as somelib==2.0, '.[test]' or '-r FILE'; repeat it for more"
         + ("; it overrides the versions in matrix.toml" if here else ""))  # fmt: skip
     add("--python", action=Once, metavar="X.Y",
         help=f"the Python to use (default: {'as in matrix.toml' if here else 'the running one'})",
     )  # fmt: skip
+    add("--group", dest="groups", action="append", default=[], metavar="NAME",
+        help="install this dependency group of the project too")  # fmt: skip
+    add("--env", type=_variable, action="append", default=[], metavar="NAME=VALUE",
+        help="set an environment variable for each run")  # fmt: skip
+    add("--bad-if", metavar="REGEX", help="fail when the output has this, such as a warning")
     add("--timeout", type=float, metavar="SECONDS",
-        help="call a run a hang if it takes longer (default: 120)")  # fmt: skip
+        help="call a run a hang if it takes longer (default: 120, or 600 for tests, commands "
+        "and notebooks)")  # fmt: skip
     add("--stall", type=float, metavar="SECONDS",
         help="call a run a hang if it does no work for this long (default: 20)")  # fmt: skip
     add("--memory", metavar="SIZE",

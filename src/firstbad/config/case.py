@@ -1,9 +1,11 @@
-"""A case: one plain script, with optional inline metadata (PEP 723)."""
+"""A case: a script with optional inline metadata (PEP 723), a notebook, or a command."""
 
 import ast
+import os
 import re
 import warnings
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path
@@ -13,8 +15,12 @@ from packaging.utils import canonicalize_name
 from pydantic import Field
 
 from firstbad.config import values as v
+from firstbad.config.checkout import Checkout
 from firstbad.config.knowledge import Knowledge
+from firstbad.config.local_project import Local
 from firstbad.config.matrix import Limits
+from firstbad.config.notebook import NotebookCell
+from firstbad.config.surroundings import Surroundings
 from firstbad.config.tables import Table, parse_toml
 from firstbad.errors import UsageError, closest
 from firstbad.files import digest, read_bytes, read_text
@@ -33,6 +39,20 @@ class Metadata(Table):
 
 
 @dataclass(frozen=True)
+class Invocation:
+    """How a case is started, and what counts as its failing."""
+
+    path: str = ""
+    start_in: str = "."  # the folder that it runs in, within its copy of the user's files
+    arguments: tuple[str, ...] = ()  # of a script
+    command: tuple[str, ...] = ()
+    cells: tuple[NotebookCell, ...] | None = None  # of a notebook
+    variables: Mapping[str, str] = field(default_factory=dict)
+    bad_if: str | None = None  # a pattern in its output
+    only_tests: tuple[str, ...] = ()  # pytest is to leave out all others
+
+
+@dataclass(frozen=True)
 class Case:
     name: str
     source: str
@@ -45,15 +65,52 @@ class Case:
     share: tuple[str, ...] = ()  # paths within the user's home that runs may share
     short: bool = False  # a long case that is asked to run small
     metadata_lines: range = range(0)  # counted from 0
+    invocation: Invocation = field(default_factory=Invocation)
+    # A run's working folder is a copy of one of these two, or else holds only the script.
+    checkout: Checkout | None = None
+    surroundings: Surroundings | None = None
+    local: tuple[Local, ...] = ()  # projects on this machine, installed for each run
+
+    @property
+    def path(self) -> str:
+        """Of the script or notebook, within the run's working folder."""
+        return self.invocation.path or f"{self.name}.py"
+
+    @property
+    def code(self) -> str:
+        lines = self.source.split("\n")
+        del lines[self.metadata_lines.start : self.metadata_lines.stop]
+        return "\n".join(lines)
+
+    @property
+    def checkouts(self) -> list[Checkout]:
+        found = [self.checkout, *(each.project.checkout for each in self.local)]
+        return list(dict.fromkeys(filter(None, found)))
 
     @cached_property
     def revision(self) -> str:
         """A hash of its code. Limits and dependencies are in each cell's conditions instead."""
+        if self.checkouts:
+            return digest(self.code, [checkout.revision for checkout in self.checkouts])[:12]
         if not self.metadata_lines:
             return self.whole_text_revision
-        lines = self.source.split("\n")
-        del lines[self.metadata_lines.start : self.metadata_lines.stop]
-        return digest("\n".join(lines), self.requires_python, self.settings.flaky)[:12]
+        return digest(self.code, self.requires_python, self.settings.flaky)[:12]
+
+    @cached_property
+    def inputs(self) -> list[object]:
+        """All that decides a run beyond its code and limits. Nothing, for a plain script."""
+        invocation = replace(self.invocation, path="")
+        found: list[object] = [
+            invocation != Invocation() and asdict(invocation),
+            self.surroundings and self.surroundings.fingerprint,
+            [checkout.fingerprint for checkout in self.checkouts],
+            [str(each.project.subfolder) for each in self.local],
+            os.path.dirname(self.path),
+        ]
+        return found if any(found) else []
+
+    def invoked(self, **changes: Any) -> Self:
+        return replace(self, invocation=replace(self.invocation, **changes))
 
     @cached_property
     def whole_text_revision(self) -> str:
@@ -66,13 +123,13 @@ class Case:
 
     @property
     def description(self) -> str:
-        return ast.get_docstring(self._syntax) or ""
+        return ast.get_docstring(self.syntax) or ""
 
     @property
     def imports(self) -> set[str]:
         """The top-level modules that it imports, spelled as the names of packages are."""
         modules = []
-        for node in ast.walk(self._syntax):
+        for node in ast.walk(self.syntax):
             if isinstance(node, ast.Import):
                 modules += [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom) and node.module:
@@ -80,7 +137,7 @@ class Case:
         return {canonicalize_name(module.partition(".")[0]) for module in modules}
 
     @cached_property
-    def _syntax(self) -> ast.Module:
+    def syntax(self) -> ast.Module:
         try:
             with warnings.catch_warnings(action="ignore"):
                 return ast.parse(self.source)

@@ -132,6 +132,14 @@ class LinkRule(Table):
     hosts: v.Condition = "*"
 
 
+class CommandCase(Limits):
+    """A case that is a command, such as the project's tests."""
+
+    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+    command: Annotated[list[str], Field(min_length=1)]
+    flaky: bool = False
+
+
 Axes = Annotated[dict[v.Name, v.AxisValues], Field(min_length=1), v.DistinctNames]
 
 
@@ -144,7 +152,8 @@ class Matrix(Limits):
     exclude: list[Exclude] = Field(default_factory=list)
     extra: list[Extra] = Field(default_factory=list)
     link: list[LinkRule] = Field(default_factory=list)
-    with_: v.Requirements = Field(default_factory=list)
+    case: list[CommandCase] = Field(default_factory=list)
+    with_: v.AnyRequirements = Field(default_factory=list)
     env: v.Variables = Field(default_factory=dict)
     unset: list[str] = Field(default_factory=list)
     load_check: v.PythonSource = ""
@@ -158,6 +167,11 @@ class Matrix(Limits):
     def lead(self) -> str:
         """The first axis: it dates the other dependencies, and pairings follow it."""
         return next(iter(self.axes))
+
+    @property
+    def requirements(self) -> list[str]:
+        """The part of `with` that names packages on an index."""
+        return [text for text in self.with_ if not v.is_folder_or_file(text)]
 
     @cached_property
     def python_varies(self) -> bool:

@@ -1,12 +1,16 @@
 """A folder with matrix.toml, cases/ and results/, any of which may be absent."""
 
+import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
 
-from firstbad.config.case import Case, load_case
-from firstbad.config.matrix import Matrix, load_matrix
+from firstbad.config.case import Case, Settings
+from firstbad.config.case_loader import CaseLoader
+from firstbad.config.matrix import CommandCase, Matrix, load_matrix
+from firstbad.config.values import is_folder_or_file
 from firstbad.errors import UsageError, did_you_mean
 from firstbad.files import read_text
 
@@ -38,31 +42,55 @@ class Project:
         paths = sorted((self.root / "cases").glob("*.py"))
         return {path.stem: path for path in paths if not path.name.startswith((".", "_"))}
 
+    @cached_property
+    def _commands(self) -> dict[str, CommandCase]:
+        commands: dict[str, CommandCase] = {}
+        for n, case in enumerate(self.matrix.case if self.matrix else ()):
+            if case.name in commands or case.name in self.case_paths:
+                raise UsageError(f"matrix.toml: case[{n}].name: another case is called {case.name}")
+            commands[case.name] = case
+        return commands
+
+    @property
+    def case_names(self) -> list[str]:
+        return [*self.case_paths, *self._commands]
+
     def declared_name(self, text: str) -> str | None:
-        """The case in cases/ that a name or a path stands for."""
+        """The declared case that a name or a path stands for."""
         path = Path(text)
-        if path.is_file() and path.suffix == ".py":
+        if os.path.isfile(path) and path.suffix == ".py":
             known = self.case_paths.get(path.stem)
             return path.stem if known and known.is_file() and known.samefile(path) else None
         name = text.removesuffix(".py")
-        return name if name in self.case_paths else None
+        return name if name in self.case_names else None
 
     def cases(self, names: Sequence[str] = ()) -> list[Case]:
         """The named cases, or all of them."""
-        chosen = [self.declared_name(name) or self._unknown(name) for name in names]
+        chosen = [self.declared_name(name) or self.refuse(name) for name in names]
         cases = [
-            load_case(self.case_paths[name]).with_defaults(self.matrix)
-            for name in dict.fromkeys(chosen or self.case_paths)
+            self.declared_case(name).with_defaults(self.matrix)
+            for name in dict.fromkeys(chosen or self.case_names)
         ]
         for case in cases:
             self._check_diagnostic(case)
         return cases
 
-    def case_or_script(self, text: str) -> Case:
-        """Without the matrix's limits, since a script may have nothing to do with the matrix."""
-        if name := self.declared_name(text):
-            return load_case(self.case_paths[name])
-        return load_case(Path(text)) if Path(text).is_file() else self._unknown(text)
+    def declared_case(self, name: str) -> Case:
+        """Without the matrix's limits, but with the folders and files in its `with`."""
+        if declared := self._commands.get(name):
+            limits = declared.model_dump(include={"timeout", "stall", "memory", "share", "flaky"})
+            settings = Settings.model_construct(**limits)
+            case = self.loader.command(declared.command, installs_project=False)
+            case = replace(case, name=name, settings=settings).limited_by(settings)
+        else:
+            others = {path.name for path in self.case_paths.values()}
+            case = self.loader.declared_script(self.case_paths[name], others)
+        wanted = filter(is_folder_or_file, self.matrix.with_ if self.matrix else ())
+        return self.loader.requiring(case, list(wanted), "matrix.toml: with")
+
+    @cached_property
+    def loader(self) -> CaseLoader:
+        return CaseLoader(self.root.resolve(), skip={"results"} if self.matrix else set())
 
     def _check_diagnostic(self, case: Case) -> None:
         explained = case.settings.diagnostic_of
@@ -74,7 +102,7 @@ class Project:
                 f"no other case {explained!r} in cases/; {advice}"
             )
 
-    def _unknown(self, name: str) -> NoReturn:
-        if not self.case_paths:
+    def refuse(self, name: str) -> NoReturn:
+        if not self.case_names:
             raise UsageError(f"{name}: no such script, and no cases in cases/")
-        raise UsageError(f"no case {name!r} in cases/; {did_you_mean(name, self.case_paths)}")
+        raise UsageError(f"no case {name!r} in cases/; {did_you_mean(name, self.case_names)}")

@@ -51,7 +51,9 @@ class Setup:
         limits = (case.timeout, case.stall, case.memory, asdict(self.settings), self.load_check)
         shared = [case.share] if case.share else []
         simulated = [self.simulation.simulator.revision] if self.simulation else []
-        return digest(limits, self.requirements, self.without, *shared, *simulated)[:12]
+        # What a project requires is in its files, and so in the case's revision.
+        wanted = ((), ()) if case.checkouts else (self.requirements, self.without)
+        return digest(limits, *wanted, *shared, *simulated)[:12]
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class Rules:
         if matrix := self.matrix:
             extras = [extra for extra in matrix.extra if meets(row, extra.when)]
             present = [matrix.package(axis) for axis in matrix.axes if row[axis] != ABSENT]
-            wanted = [*matrix.with_, *(text for e in extras for text in e.requirements(row))]
+            wanted = [*matrix.requirements, *(text for e in extras for text in e.requirements(row))]
             variables = matrix.env | {k: v for extra in extras for k, v in extra.env.items()}
             uses_gpu = any(matrix.package(name).gpu for name in names)
             noise = [*(text for package in present for text in package.noise), *matrix.noise]

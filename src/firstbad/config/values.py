@@ -125,6 +125,15 @@ def requirement(text: str) -> str:
     return str(parsed)
 
 
+def is_folder_or_file(text: str) -> bool:
+    """Whether a requirement is a local project, such as `.[test]`, or `-r FILE`."""
+    return bool(re.match(r"[./~]|-[re]|--(requirement|editable)|[\w.-]+/", text.strip()))
+
+
+def any_requirement(text: str) -> str:
+    return text.strip() if is_folder_or_file(text) else requirement(text)
+
+
 def platform(text: str) -> str:
     if text not in PLATFORMS:
         raise ValueError(f"unknown platform {text!r}; {did_you_mean(text, PLATFORMS)}")
@@ -198,6 +207,7 @@ Pythons = Annotated[list[AxisValue], PlainValidator(python_values)]
 PythonVersions = Annotated[list[Annotated[str, BeforeValidator(python_version)]], OneOrMore]
 PythonSource = Annotated[str, AfterValidator(python_source)]
 Requirements = Annotated[list[Annotated[str, AfterValidator(requirement)]], OneOrMore]
+AnyRequirements = Annotated[list[Annotated[str, AfterValidator(any_requirement)]], OneOrMore]
 Platform = Annotated[str, AfterValidator(platform)]
 Platforms = Annotated[list[Platform], OneOrMore]
 Pattern = Annotated[str, AfterValidator(pattern)]

@@ -1,6 +1,7 @@
 """From pins to the spec of an environment: the matrix's rules, with what the index knows."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
 
@@ -24,6 +25,15 @@ class Day(Enum):
 AsOf = datetime | Day  # when the other dependencies are resolved
 
 
+@dataclass(frozen=True)
+class LocalRules:
+    """What the user's own project and workload add to every environment."""
+
+    names: tuple[str, ...] = ()  # of the local projects, which must not come from an index
+    locked: Pins = field(default_factory=dict)  # used where they fit, unless a date is given
+    tools: tuple[str, ...] = ()
+
+
 class Planner:
     def __init__(
         self,
@@ -37,6 +47,7 @@ class Planner:
     ) -> None:
         """`python` is for pins that name none. By default it is the matrix's."""
         self.python = python or (matrix.newest_python if matrix else RUNNING_PYTHON)
+        self.local = LocalRules()
         self._python_is_given = python is not None
         self.catalog = Catalog(index, Rules(matrix, platform))
         self.matrix = matrix and self.catalog.checked(matrix)
@@ -67,7 +78,9 @@ class Planner:
             requirements=setup.requirements,
             as_of=None if skip else self._moment(as_of, pins),
             date_is_required=isinstance(as_of, datetime),
-            without=setup.without,
+            without=(*setup.without, *self.local.names),
+            prefer=self.locked_beside(pins) if as_of is Day.OF_RELEASE else {},
+            tools=self.local.tools,
             override_blockers=bool(self.matrix and self.matrix.override_blockers),
         )
         return EnvSpec(
@@ -78,6 +91,9 @@ class Planner:
             python_is_axis=self.rules.python_varies,
             skip=skip,
         )
+
+    def locked_beside(self, pins: Pins) -> Pins:
+        return {name: version for name, version in self.local.locked.items() if name not in pins}
 
     def target(self, python: str | None = None) -> Target:
         return Target(python or self.python, self.rules.platform, self._foreign)

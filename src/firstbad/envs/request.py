@@ -23,6 +23,7 @@ class Request:
     force: bool = False  # If they must, exact pins win over what the packages declare.
     may_compile: bool = True  # whether native code with no wheel is built
     override_blockers: bool = False
+    tools: tuple[str, ...] = ()  # needed to run the case, and added at today's versions that fit
 
     @property
     def exact(self) -> Pins:
@@ -38,6 +39,7 @@ class Resolution(BaseModel):
     notes: list[str] = Field(default_factory=list)
     forced: bool = False  # It breaks requirements that its packages declare.
     overridden: list[str] = Field(default_factory=list)  # blockers, at releases not asked for
+    tools: list[str] = Field(default_factory=list)  # among the pins, but there only for a tool
     failure: Run | None = None
 
     @property

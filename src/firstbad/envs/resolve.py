@@ -45,6 +45,8 @@ class Resolver:
 
     def resolve(self, request: Request, target: Target) -> Resolution:
         answer = self._mildest_answer(request, target) if request.requirements else Resolution()
+        if isinstance(answer, Resolution) and not answer.pins.keys() >= set(request.tools):
+            answer = self._with_tools(answer, request, target)
         if isinstance(answer, Refusal):
             answer = Resolution(failure=no_install(answer, self._scrub))
         is_dated = request.as_of is not None and request.as_of < datetime.now(UTC)
@@ -70,11 +72,26 @@ class Resolver:
         is_conflict = isinstance(answer, Refusal) and answer.kind == "conflict"
         return unblock(request) if is_conflict and request.force else answer
 
+    def _with_tools(self, own: Resolution, request: Request, target: Target) -> Answer:
+        """The tools are fitted around the user's packages, so they cannot move any of those."""
+        pins = (*map(own.requirement, own.pins), *request.tools)
+        both = replace(request, requirements=pins, as_of=None, force=True, without=())
+        if isinstance(whole := self._mildest_answer(both, target), Refusal):
+            return whole
+        tools = sorted(whole.pins.keys() - own.pins.keys())
+        kept = own.model_dump(include={"notes", "forced", "shadowed", "overridden"})
+        return whole.model_copy(update=kept | {"tools": tools})
+
     def _path(self, request: Request, target: Target) -> Path:
         python = self._pythons.require(target.python).version
         sources = self._index.sources.fingerprint
-        key = digest(asdict(request), asdict(target), python, sources, build_timeout())
+        key = digest(_as_key(request), asdict(target), python, sources, build_timeout())
         return self._folder / f"{key}.json"
+
+
+def _as_key(request: Request) -> dict[str, object]:
+    """As it was before requests had tools, so that an upgrade keeps the resolutions on disk."""
+    return {name: value for name, value in asdict(request).items() if value or name != "tools"}
 
 
 def no_install(refusal: Refusal, scrub: Callable[[str], str]) -> Run:

@@ -24,6 +24,7 @@ from firstbad.results.store import Store
 from firstbad.results.worse import Baseline
 from firstbad.runner import shell
 from firstbad.testing.context import Context
+from firstbad.testing.local import with_local_needs
 from firstbad.testing.tester import UvTester
 
 
@@ -61,6 +62,9 @@ class MatrixRun:
         self.planner = Planner(project.matrix, context.index, platform, links)
         assert self.planner.matrix
         self.matrix = self.planner.matrix
+        cases, self.planner.local = with_local_needs(
+            cases, project.loader, context, self.planner.python
+        )
         self._tester = UvTester(context, self._store)
         self.cluster: Runner | None = None
 

@@ -36,6 +36,9 @@ class Run(BaseModel):
     lines: list[int] = Field(default_factory=list)  # where the script stood, outermost call first
     in_import: bool = False  # The script was in an import statement.
     journal: dict[str, list[str]] = Field(default_factory=dict)  # what a simulator said, by kind
+    failed_tests: dict[str, "Run"] = Field(default_factory=dict)  # under pytest, by their ids
+    passed_tests: list[str] = Field(default_factory=list)  # and the files that could be collected
+    used_files: dict[str, str] = Field(default_factory=dict)  # around the script, with their states
     log: str = ""
     output: str = ""
     stacks: str = ""

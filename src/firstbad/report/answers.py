@@ -2,13 +2,14 @@
 
 from itertools import groupby
 
-from firstbad.bisection.answer import Bisection, Change
+from firstbad.bisection.answer import OWN_CODE, Bisection, Change
 from firstbad.model.requirements import name_of
 from firstbad.model.revisions import ABSENT, PYTHON
 from firstbad.report import escape, words
 from firstbad.results.cells import Record
 from firstbad.text import counted
 
+MOST_TESTS = 5  # named for one change; the JSON has them all
 SIMULATED = "the script ran on {}, and not on the real device"
 
 
@@ -17,6 +18,7 @@ def record_text(record: Record) -> str:
     facts = [
         record.signature,
         record.reason,
+        *list(record.tests.values())[1 : MOST_TESTS + 1],
         f"with {', '.join(filter(None, [pins, f'Python {record.python}']))}, on {record.platform}",
         words.stand_ins(record.installed_as) if record.stand_in else "",
         *record.notes,
@@ -103,7 +105,10 @@ def sentence(change: Change) -> str:
         subject += f" together with {words.spans(change.together)}"
     moved = words.spans({change.package: (change.before, change.after)})
     via = f", which came with {words.spans(change.via)}" if change.via else ""
-    case = f"{change.case} on {change.simulator}" if change.simulator else change.case
+    case = change.case
+    if change.tests:
+        case = counted(len(change.tests), "test") if change.tests[1:] else change.tests[0]
+    case += f" on {change.simulator}" if change.simulator else ""
     return f"{subject} {verb} {case}: a {change.kind} ({words.turn(change)}) in {moved}{via}."
 
 
@@ -120,8 +125,11 @@ def markdown_block(answer: Bisection) -> str:
             "\n".join(f"- {escape.markdown(fact.replace('->', '→'))}" for fact in facts),
             escape.fenced("\n".join(change.commands.values()), "sh"),
         ]
-    script = escape.markdown(f"{answer.case}.py")
-    return "\n\n".join([*parts, f"{script}:", escape.fenced(answer.source, "python")])
+    if answer.file:
+        parts += [f"{escape.markdown(answer.file)}:", escape.fenced(answer.source, "python")]
+    elif OWN_CODE in answer.remarks:
+        parts.append(OWN_CODE)
+    return "\n\n".join(parts)
 
 
 def _evidence(change: Change, answer: Bisection) -> list[str]:
@@ -141,6 +149,7 @@ def _evidence(change: Change, answer: Bisection) -> list[str]:
         runs += f"; it fails in {answer.failure_rate:.0%} of runs, so the answer is {sure:.2%} sure"
     facts = {
         "failure": change.signature,
+        "tests": _some_tests(change.tests) if change.tests[1:] else "",
         "released": ", ".join(f"{version} on {day}" for version, day in change.released.items()),
         "yanked": ", ".join(change.yanked),
         "could not be tested": words.some(change.untested),
@@ -152,6 +161,11 @@ def _evidence(change: Change, answer: Bisection) -> list[str]:
     }
     lines = [f"{name}: {fact}" for name, fact in facts.items() if fact]
     return lines + [f"note: {note}" for note in change.notes]
+
+
+def _some_tests(tests: list[str]) -> str:
+    more = f", and {len(tests) - MOST_TESTS} more" if tests[MOST_TESTS:] else ""
+    return ", ".join(tests[:MOST_TESTS]) + more
 
 
 def _having(package: str, version: str) -> str:

@@ -111,6 +111,7 @@ class Record(Cell):
     installed: CheckedPins = Field(default_factory=dict)
     as_of: str | None = None
     notes: list[str] = Field(default_factory=list)
+    tests: dict[str, str] = Field(default_factory=dict)  # the signature of each that failed
     worker: str | None = None
     log: str = ""
     stacks: str = ""

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from typing import Self
 
 from firstbad.envs.cache import Cache
+from firstbad.envs.local_builds import LocalBuilds
 from firstbad.envs.pythons import Pythons
 from firstbad.envs.uv import Uv
 from firstbad.runner.machine import this_machine
@@ -27,6 +28,7 @@ class Context:
         self.index = Index(sources, self.cache.root / "releases")
         self.uv = Uv(sources, self.cache.wheels, self.supervisors)
         self.pythons = Pythons(self.machine.platform, self.cache.root / "pythons", self.uv)
+        self.builds = LocalBuilds(self.cache, self.uv, log)
         most = most_jobs()
         if jobs and jobs > most:
             log(f"running {most} at once, not {jobs}: the machine has no room for more")

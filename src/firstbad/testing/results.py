@@ -69,6 +69,9 @@ class Result:
             installed=self.resolution.pins,
             as_of=(as_of - timedelta(seconds=1)).date().isoformat() if as_of else None,
             notes=self.notes,
+            tests={
+                test: how.signature for run in failures for test, how in run.failed_tests.items()
+            },
         )
 
 

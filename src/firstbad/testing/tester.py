@@ -117,7 +117,7 @@ class UvTester:
         resolution = self.resolve(spec, may_work=may_work)
         python = self._context.pythons.require(spec.target.python).version
         key = self._key(spec, case)
-        runs = self._runs.recall(key)
+        runs = [run for run in self._runs.recall(key) if _saw_todays_files(run, case)]
         problem = resolution.failure
         if not (problem or satisfies(python, case.requires_python)):
             problem = Run(
@@ -193,13 +193,25 @@ class UvTester:
     ) -> Run:
         context, settings, resolution = self._context, spec.setup.settings, self.resolve(spec)
         public = [*resolution.pins, *resolution.pins.values(), *settings.variables.values()]
+        project = None
+        if case.checkouts:
+            python = context.pythons.require(spec.target.python).path
+            projects = [local.project for local in case.local]
+            try:
+                project = context.builds.copy(case.checkout, projects, python)
+            except Refusal as refusal:
+                run = no_install(refusal, self._scrub)
+                run.reason, run.may_recover = f"the project does not build: {run.reason}", True
+                return run
         with (
             self._environments.lend(spec, resolution) as environment,
             context.capacity.reserve(width, gpu=settings.gpu),
             environment.watched(),
         ):
             scrub = context.scrubber.sparing(" ".join(public))
-            return execute(case, environment.python, settings, context.supervisors, scrub, overlay)
+            return execute(
+                case, environment.python, settings, context.supervisors, scrub, overlay, project
+            )
 
     def _key(self, spec: EnvSpec, case: Case) -> str:
         resolution, machine = self.resolve(spec), self._context.machine
@@ -212,6 +224,7 @@ class UvTester:
             (asdict(conditions), asdict(spec.setup.settings), spec.setup.load_check),
             (case.timeout, case.stall, case.memory, case.share),
             build_timeout() if resolution.from_source else None,
+            *case.inputs,
         )
 
     def _shell(self, spec: EnvSpec) -> str:
@@ -234,6 +247,11 @@ class UvTester:
 
 def _load_check(spec: EnvSpec) -> Case:
     return load_check(spec.setup.load_check, spec.setup.share)
+
+
+def _saw_todays_files(run: Run, case: Case) -> bool:
+    around = case.surroundings
+    return all(around and around.state(path) == state for path, state in run.used_files.items())
 
 
 def _never_started(run: Run) -> bool:

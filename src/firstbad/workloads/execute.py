@@ -2,24 +2,29 @@
 
 import os
 import re
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from firstbad.config.case import Case
 from firstbad.model.conditions import RunSettings
 from firstbad.model.runs import Run
 from firstbad.runner import machine, shell
+from firstbad.runner.clipped import clip
 from firstbad.runner.faults import blame_machine
 from firstbad.runner.pool import SupervisorPool
 from firstbad.runner.protocol import Job, Observation
-from firstbad.runner.sandbox import Sandbox, is_hidden, new_sandbox
+from firstbad.runner.sandbox import Sandbox, new_sandbox
 from firstbad.runner.scrub import Scrubber
 from firstbad.text import shorten
-from firstbad.workloads import signature
+from firstbad.workloads import hooks, signature
+from firstbad.workloads.additions import added_to
+from firstbad.workloads.kinds import workload_of
 from firstbad.workloads.overlay import FOLDER, Overlay, read_journal
-from firstbad.workloads.script import LAUNCHER, Script
+from firstbad.workloads.project_copy import ProjectCopy
+from firstbad.workloads.workload import Ending
 
 CANNOT_JUDGE = 125  # the exit status, as for `git bisect run`
+SEARCHED_LOG = (30_000_000, 10_000_000)  # the bytes of head and tail in which --bad-if looks
 
 
 def execute(
@@ -29,45 +34,52 @@ def execute(
     supervisors: SupervisorPool,
     scrub: Scrubber,
     overlay: Overlay | None = None,
+    project: ProjectCopy | None = None,
 ) -> Run:
     """Raises HarnessError if the machine, and not the case, decided how it ended."""
-    script = Script(case)
+    workload, pattern = workload_of(case), case.invocation.bad_if
     with new_sandbox(case.share) as sandbox:
-        variables = _variables(case, python, settings, sandbox)
+        installed = project.lay_out(sandbox) if project else {}
+        if case.surroundings:
+            case.surroundings.lay_out(sandbox.scratch)
+        launch = workload.prepare(python, sandbox)
+        launch.cwd.mkdir(parents=True, exist_ok=True)
+        variables = _private_variables(python, settings, sandbox)
+        variables |= declared_variables(case, settings) | launch.variables
         job = Job(
-            command=script.prepare(python, sandbox),
-            cwd=str(sandbox.scratch),
+            command=launch.command,
+            cwd=str(launch.cwd),
             variables=overlay.prepare(sandbox, variables) if overlay else variables,
             timeout=case.timeout,
             stall=case.stall,
             memory=case.memory or machine.memory() // 2,
             gpu=settings.gpu,
+            log_size=SEARCHED_LOG if pattern else Job.log_size,
             notes=str(sandbox.root),
         )
-        seen = supervisors.run(job)
-        folders = {
-            sandbox.scratch: "<scratch>",
-            sandbox.root / FOLDER: "<simulator>",
-            sandbox.home: "~",
-            sandbox.temporary: "<tmp>",
-            LAUNCHER.parent: "<firstbad>",
-            python.parents[1]: "<env>",
-        }
-        scrub = scrub.with_folders({str(folder): word for folder, word in folders.items()})
-        run = _read_ending(seen, job, script, sandbox, settings.noise, scrub.sparing(case.source))
-        run.journal = read_journal(sandbox, scrub.sparing(case.source)) if overlay else {}
+        with added_to(python.parents[1], installed | launch.additions):
+            whole = supervisors.run(job)
+        seen = _clipped(whole) if pattern else whole
+        scrub = _for_this_run(scrub, python, sandbox).sparing(case.source)
+        ending = Ending(seen, sandbox, scrub, settings.noise)
+        run = workload.explain(_from_status(ending, job), ending)
+        if pattern:
+            run = _judge_output(run, pattern, whole.log, scrub)
+        run.journal = read_journal(sandbox, scrub) if overlay else {}
+        run.used_files = hooks.used_files(case, sandbox)
         blame_machine(run, [sandbox.root, python.parent, *(Path.home() / p for p in case.share)])
         return run
 
 
 def declared_variables(case: Case, settings: RunSettings) -> dict[str, str]:
     """The variables that a run is given on purpose, and that anyone who repeats it needs too."""
-    return ({"FIRSTBAD_SHORT": "1"} if case.short else {}) | dict(settings.variables)
+    size = {"FIRSTBAD_SHORT": "1"} if case.short else {}
+    return {**size, **settings.variables, **case.invocation.variables}
 
 
-def _variables(case: Case, python: Path, settings: RunSettings, sandbox: Sandbox) -> dict[str, str]:
+def _private_variables(python: Path, settings: RunSettings, sandbox: Sandbox) -> dict[str, str]:
     inherited = shell.inherited_variables(settings.unset)
-    private = {
+    return inherited | {
         "PATH": os.pathsep.join([str(python.parent), inherited.get("PATH", os.defpath)]),
         "VIRTUAL_ENV": str(python.parents[1]),
         "HOME": str(sandbox.home),
@@ -75,17 +87,24 @@ def _variables(case: Case, python: Path, settings: RunSettings, sandbox: Sandbox
         "PYTHONUNBUFFERED": "1",  # or a crash would lose the end of the log
         "PYTHONIOENCODING": "utf-8",
     }
-    return inherited | private | declared_variables(case, settings)
 
 
-def _read_ending(
-    seen: Observation,
-    job: Job,
-    script: Script,
-    sandbox: Sandbox,
-    noise: Sequence[str],
-    scrub: Scrubber,
-) -> Run:
+def _for_this_run(scrub: Scrubber, python: Path, sandbox: Sandbox) -> Scrubber:
+    folders = {
+        sandbox.scratch: "<scratch>",
+        sandbox.root / FOLDER: "<simulator>",
+        sandbox.home: "~",
+        sandbox.temporary: "<tmp>",
+        sandbox.root: "<sandbox>",
+        hooks.INSIDE: "<firstbad>",
+        python.parents[1]: "<env>",
+    }
+    return scrub.with_folders({str(folder): word for folder, word in folders.items()})
+
+
+def _from_status(ending: Ending, job: Job) -> Run:
+    """What can be said of any process."""
+    seen, scrub = ending.seen, ending.scrub
     run = Run(
         verdict="crash",
         ended_by=seen.ended_by,
@@ -96,52 +115,38 @@ def _read_ending(
         duration=round(seen.duration, 2),
         peak_memory=seen.peak_memory,
     )
-    position = None
-    if seen.ended_by in ("stall", "timeout"):
-        run.verdict, run.signature = "hang", seen.ended_by
-        run.reason = _why_hung(seen, job, script.has_finished(sandbox))
-        position = script.position(seen.stacks)
+    if seen.ended_by == "stall":
+        run.verdict, run.signature, run.reason = "hang", "stall", f"no work for {job.stall:g} s"
+    elif seen.ended_by == "timeout":
+        run.verdict, run.signature = "hang", "timeout"
+        run.reason = f"still running after {job.timeout:g} s"
     elif seen.ended_by == "memory":
         run.signature = "memory limit"
         run.reason = f"used more than {(job.memory or 0) / 1e6:,.0f} MB"
     elif seen.ended_by == "signal":
         run.signature = signature.of_signal(-seen.status)
-        position = script.position(seen.log.rpartition("Fatal Python error")[2])
     elif seen.status == 0:
         run.verdict = "pass"
     elif seen.status == CANNOT_JUDGE:
         last_line = (run.output.strip() or run.log.strip()).rpartition("\n")[2]
         run.verdict, run.reason = "not-run", shorten(last_line, 200) or "the case exited with 125"
-    elif raised := script.raised(sandbox):
-        message = scrub(raised.message)
-        run.verdict = "wrong" if raised.is_assertion else "crash"
-        run.exception, run.message = raised.kind, signature.steady(message, noise)
-        run.signature = signature.of_exception(raised.kind, message, noise)
-        run.reason = run.hint = _hint_to_share(message, sandbox)
-        position = raised.position
     else:
-        run.signature = signature.of_exit(seen.status, run.log, noise)
+        run.signature = signature.of_exit(seen.status, run.log, ending.noise)
         run.exception, _ = signature.printed_exception(run.log) or ("", "")
-    if position:
-        run.lines = [script.case.line_of_code(line) for line in position.lines]
-        run.in_import = position.in_import
     return run
 
 
-def _why_hung(seen: Observation, job: Job, has_finished: bool) -> str:
-    if seen.ended_by == "stall":
-        reason = f"no work for {job.stall:g} s"
-    else:
-        reason = f"still running after {job.timeout:g} s"
-    if has_finished:
-        reason += "; the script had ended, but the interpreter did not exit"
-    return reason
+def _clipped(seen: Observation) -> Observation:
+    log, output = (clip(text.encode(), *Job.log_size) for text in (seen.log, seen.output))
+    return replace(seen, log=log, output=output)
 
 
-def _hint_to_share(message: str, sandbox: Sandbox) -> str:
-    """For an exception about a file that the user has, but that a private home leaves out."""
-    for path in re.findall(r"~/([^'\"\s]+)", message):
-        is_left_out = is_hidden(path.partition("/")[0]) and not os.path.exists(sandbox.home / path)
-        if is_left_out and os.path.exists(Path.home() / path):
-            return f"Runs do not see your hidden files. To let them, add --share ~/{path}"
-    return ""
+def _judge_output(run: Run, pattern: str, log: str, scrub: Scrubber) -> Run:
+    """The line that matches often holds a version, so it is the reason and not the signature."""
+    found = re.search(pattern, log, re.MULTILINE)
+    if not (found and run.is_judged):
+        return run
+    line = log[log.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
+    kept = run.model_dump(include={"log", "output", "duration", "peak_memory", "ended_by"})
+    reason = f"the line that matches: {shorten(scrub(line[:2000]), 300)}"
+    return Run(**kept, verdict="wrong", signature=f"the output matches {pattern}", reason=reason)

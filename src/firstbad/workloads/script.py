@@ -1,77 +1,117 @@
 """A single Python script: how to start it, and how to read where it stopped."""
 
 import io
+import os
 import re
 import tokenize
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from firstbad.config.case import Case
-from firstbad.runner.sandbox import Sandbox
+from firstbad.model.runs import Run
+from firstbad.runner.sandbox import Sandbox, is_hidden
+from firstbad.workloads import hooks, signature
+from firstbad.workloads.pytest_report import with_tests
+from firstbad.workloads.workload import Ending, Launch
 
-LAUNCHER = Path(__file__).parent / "inside" / "launcher.py"
-# A frame of the script as faulthandler prints it, after the frame that it called, if any.
-_SCRIPT_FRAME = re.compile(r'(_find_and_load\n)?.*\.case\.py", line (\d+) in ')
-
-
-@dataclass(frozen=True)
-class Position:
-    lines: list[int]  # outermost call first
-    in_import: bool
-
-
-@dataclass(frozen=True)
-class Raised:
-    """An exception that the script did not catch."""
-
-    kind: str
-    message: str
-    is_assertion: bool
-    position: Position
+LAUNCHER = hooks.INSIDE / "launcher.py"
 
 
 @dataclass(frozen=True)
 class Script:
     case: Case
 
-    def prepare(self, python: Path, sandbox: Sandbox) -> list[str]:
-        """Put the script in the sandbox, and return the command that runs it."""
-        # The extra dot makes it impossible to import, so that a random.py shadows nothing.
-        path = sandbox.scratch / f"{self.case.name}.case.py"
-        path.write_bytes(_encoded(self.case.source))
-        command = [python, LAUNCHER, path, sandbox.root, Path.home(), *self.case.share]
-        return [str(word) for word in command]
+    def prepare(self, python: Path, sandbox: Sandbox) -> Launch:
+        case, path = self.case, sandbox.scratch / self._path
+        write_script(case, path)
+        words = [python, LAUNCHER, hooks.settings(case, sandbox), path, *case.invocation.arguments]
+        command, cwd = [str(word) for word in words], sandbox.scratch / case.invocation.start_in
+        if self._tests_itself:
+            return Launch(
+                command, cwd, hooks.pytest_variables(case), hooks.for_every_python(case, sandbox)
+            )
+        return Launch(command, cwd)
 
-    def raised(self, sandbox: Sandbox) -> Raised | None:
-        note = sandbox.root / "exception"
+    def explain(self, run: Run, ending: Ending) -> Run:
+        seen, notes = ending.seen, ending.sandbox.root
+        if run.verdict == "hang":
+            if (notes / "finished").exists():
+                run.reason += "; the script had ended, but the interpreter did not exit"
+            self._find_position(run, seen.stacks)
+        elif seen.ended_by == "signal":
+            self._find_position(run, seen.log.rpartition("Fatal Python error")[2])
+        elif run.failed and seen.ended_by == "exit":
+            self._read_exception(run, ending)
+        run.lines = [self.case.line_of_code(line) for line in run.lines]
+        return with_tests(run, ending)
+
+    def reproduce(self, environment: str, variables: Collection[str]) -> list[str]:
+        case = self.case
+        # -I keeps the script's folder off the path, but it would also ignore PYTHON* variables.
+        has_neighbours = case.checkout or (case.surroundings and case.surroundings.named)
+        is_alone = not (has_neighbours or any(name.startswith("PYTHON") for name in variables))
+        path = os.path.relpath(case.path, case.invocation.start_in)
+        return [
+            f"{environment}/bin/python",
+            *["-I"] * is_alone,
+            f"./{path}",
+            *case.invocation.arguments,
+        ]
+
+    @property
+    def _path(self) -> str:
+        """A click.py that imports click gets an extra dot, so that it can never import itself."""
+        path = Path(self.case.path)
+        imports_own_name = canonicalize_name(path.stem) in self.case.imports
+        return str(path.with_suffix(".case.py") if imports_own_name else path)
+
+    @property
+    def _tests_itself(self) -> bool:
+        """`pytest.main([__file__])` returns its verdict, and people often drop that."""
+        return bool(re.search(r"pytest\.main\([^)]*__file__", self.case.source))
+
+    def _find_position(self, run: Run, stacks: str) -> None:
+        """In frames as faulthandler prints them: the innermost first, with names in ASCII."""
+        name = re.escape(self._path.encode("ascii", "backslashreplace").decode())
+        frames = list(
+            re.finditer(rf'(_find_and_load\n)?.*/scratch/{name}", line (\d+) in ', stacks)
+        )
+        run.lines = [int(frame[2]) for frame in reversed(frames)]
+        run.in_import = bool(frames and frames[0][1])
+
+    def _read_exception(self, run: Run, ending: Ending) -> None:
+        """One that the script did not catch, as the launcher has noted it."""
+        note = ending.sandbox.root / "exception"
         facts = note.read_text("utf-8", "replace").split("\n", 4) if note.exists() else []
         if len(facts) < 5:
-            return None
+            return
         is_assertion, in_import, lines, kind, message = facts
-        position = Position([int(line) for line in lines.split()], in_import == "1")
-        return Raised(kind, message, is_assertion == "1", position)
-
-    def has_finished(self, sandbox: Sandbox) -> bool:
-        """Whether its last line has run, though the interpreter may still be shutting down."""
-        return (sandbox.root / "finished").exists()
-
-    def position(self, stacks: str) -> Position:
-        frames = list(_SCRIPT_FRAME.finditer(stacks))  # innermost first
-        lines = [int(frame[2]) for frame in reversed(frames)]
-        return Position(lines, in_import=bool(frames and frames[0][1]))
-
-    def reproduce(self, python: str, variables: Iterable[str]) -> list[str]:
-        """The command that runs the user's own copy, in a shell that has set these variables."""
-        # -I keeps the script's folder off the path, but it would also ignore PYTHON* variables.
-        isolate = [] if any(name.startswith("PYTHON") for name in variables) else ["-I"]
-        return [python, *isolate, f"./{self.case.name}.py"]
+        message = ending.scrub(message)
+        run.verdict = "wrong" if is_assertion == "1" else "crash"
+        run.exception, run.message = kind, signature.steady(message, ending.noise)
+        run.signature = signature.of_exception(kind, message, ending.noise)
+        run.reason = run.hint = _hint_to_share(message, ending.sandbox)
+        run.lines, run.in_import = [int(line) for line in lines.split()], in_import == "1"
 
 
-def _encoded(source: str) -> bytes:
-    """As its coding line says, since a child process that it spawns reads the file again."""
+def write_script(case: Case, path: Path) -> None:
+    """Encoded as its coding line says, since a child that it spawns reads the file again."""
     try:
-        encoding, _ = tokenize.detect_encoding(io.BytesIO(source.encode()).readline)
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(case.source.encode()).readline)
     except SyntaxError:
         encoding = "utf-8"
-    return source.encode(encoding, "backslashreplace")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)  # It may be a link to the user's own file.
+    path.write_bytes(case.source.encode(encoding, "backslashreplace"))
+
+
+def _hint_to_share(message: str, sandbox: Sandbox) -> str:
+    """For an exception about a file that the user has, but that a private home leaves out."""
+    for path in re.findall(r"~/([^'\"\s]+)", message):
+        is_left_out = is_hidden(path.partition("/")[0]) and not os.path.exists(sandbox.home / path)
+        if is_left_out and os.path.exists(Path.home() / path):
+            return f"Runs do not see your hidden files. To let them, add --share ~/{path}"
+    return ""

@@ -43,6 +43,7 @@ class Entry:
     optional_in: str = ""  # the extra or group that must be asked for, such as "the extra 'gpu'"
     is_widened: bool = False  # The file's own range has a gap that the condition lacks.
     unreadable: str = ""  # the text, if it is no requirement
+    text: str = ""  # as a file of requirements has it, with its extras or its folder
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", canonicalize_name(self.name))
@@ -65,7 +66,9 @@ def from_requirement(text: str, where: str) -> Entry:
             return Entry(where, pin[1], f"=={pin[2]}")  # such as a Linux distribution's 0.23ubuntu1
         return Entry(where, "", unreadable=text)
     origin = Origin.ELSEWHERE if parsed.url else Origin.INDEX
-    return Entry(where, parsed.name, str(parsed.specifier), str(parsed.marker or ""), origin)
+    return Entry(
+        where, parsed.name, str(parsed.specifier), str(parsed.marker or ""), origin, text=text
+    )
 
 
 def all_of(markers: Iterable[str]) -> str:

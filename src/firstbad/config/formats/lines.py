@@ -42,7 +42,9 @@ def entries(
             yield conda.from_installed(archive[1], archive[2], archive[3], where)
         elif _ELSEWHERE.match(line) and "::" not in line:
             name = re.search(rf"[#&]egg=({NAME})|(\w+)-\d[^/]*\.whl", line)
-            yield Entry(where, (name[1] or name[2]) if name else "", origin=Origin.ELSEWHERE)
+            yield Entry(
+                where, (name[1] or name[2]) if name else "", origin=Origin.ELSEWHERE, text=line
+            )
         elif _HEADER.match(line):
             header = line
         elif title := _UV_TITLE.match(line):

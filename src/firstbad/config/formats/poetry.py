@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
+from packaging.utils import canonicalize_name
 from poetry.core.constraints.version import parse_constraint
+from poetry.core.factory import Factory
+from poetry.core.packages.dependency import Dependency
 from poetry.core.packages.utils.utils import create_nested_marker
 
 from firstbad.config.formats.constraints import from_constraint
 from firstbad.config.formats.entries import Entry, Origin, Role, Table, all_of
+from firstbad.config.values import blaming
 
 
 def entries(document: Table, source: str) -> Iterator[Entry]:
@@ -35,6 +40,35 @@ def dependencies(table: Table, where: str) -> Iterator[Entry]:
                 origin=Origin.INDEX if is_release else Origin.ELSEWHERE,
                 optional_in="an extra" if dependency.get("optional") else "",
             )
+
+
+def declared(document: Table, folder: Path) -> dict[str, list[str]]:
+    """The requirements of each extra, with the project's own under ""."""
+    poetry = document["tool"]["poetry"]
+    listed = _parsed(poetry["dependencies"], folder)
+    found = {"": [each.to_pep_508() for each in listed if not each.is_optional()]}
+    for extra, names in poetry.get("extras", {}).items():
+        wanted = set(map(canonicalize_name, names))
+        found[canonicalize_name(extra)] = [d.to_pep_508() for d in listed if d.name in wanted]
+    return found
+
+
+def in_group(document: Table, group: str, folder: Path) -> list[str]:
+    poetry = document["tool"]["poetry"]
+    groups = {canonicalize_name(name): table for name, table in poetry.get("group", {}).items()}
+    table = groups.get(canonicalize_name(group), {}).get("dependencies", {})
+    older = poetry.get("dev-dependencies", {}) if group == "dev" else {}
+    return [each.to_pep_508() for each in _parsed(older | table, folder)]
+
+
+def _parsed(table: Table, folder: Path) -> list[Dependency]:
+    with blaming(f"{folder / 'pyproject.toml'}: tool.poetry"):
+        return [
+            Factory.create_dependency(name, choice, root_dir=folder)
+            for name, given in table.items()
+            for choice in (given if isinstance(given, list) else [given])
+            if name != "python"
+        ]
 
 
 def _marker(dependency: Table) -> str:

@@ -1,4 +1,4 @@
-"""Keep a case's writes out of the user's files, which its private home only links to.
+"""Keep a case's writes out of the user's files, to which its private folders only link.
 
 Just before Python changes anything behind such a link, the link is replaced by a copy.
 """
