@@ -229,3 +229,8 @@ def test_the_commands_in_the_report_reproduce_a_test(project):
         for command in answer["changes"][0]["commands"].values()
     ]
     assert statuses == [0, 1]
+
+
+def test_a_cache_within_the_project_is_not_copied(project):
+    project.variables["FIRSTBAD_CACHE_DIR"] = str(project.path / "cache")
+    assert [run_command(project, "true")["cached"] for _ in range(2)] == [False, True]

@@ -34,7 +34,9 @@ def for_each_failure(
         good = passing and own.twin_of(passing)
         followed = follow(own, own.twin_of(failing), None)
         if followed is None or (good and followed.side(good, None) is not Side.GOOD):
-            attempt.remarks.append(f"{test} was left out, since its result varies from run to run.")
+            attempt.remarks.append(
+                f"{test} was left out: it does not always pass at one end and fail at the other."
+            )
             continue
         if classifier.oracle.example.failed_tests.keys() != {test}:
             probes.log(f"searching for what broke {test}")

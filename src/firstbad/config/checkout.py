@@ -26,8 +26,8 @@ _CACHES = (
     *(".git", ".hg", ".tox", ".nox", "__pycache__", "*.egg-info", ".*_cache"),
     *(".ipynb_checkpoints", ".hypothesis", ".DS_Store"),
 )
-# A folder that holds one of these is an environment, or a site that firstbad published.
-_MARKERS = ("pyvenv.cfg", "conda-meta", ".firstbad")
+# A folder that holds one of these is an environment, a cache, or a site that firstbad published.
+_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", ".firstbad")
 _CODE = (".py", ".pyx", ".ipynb", ".toml", ".cfg", ".ini", ".sh")
 
 

@@ -8,6 +8,7 @@ import contextlib
 import os
 import re
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -55,8 +56,8 @@ class Surroundings:
                 continue
             with contextlib.suppress(OSError):  # One that cannot be read is no use to the script.
                 if source.is_dir():
-                    shutil.copytree(source, folder / path, ignore=_bytecode)
-                else:
+                    shutil.copytree(source, folder / path, symlinks=True, ignore=_not_to_copy)
+                elif source.is_file():
                     shutil.copy2(source, folder / path)
 
     @cached_property
@@ -110,6 +111,7 @@ def words_in(code: str, arguments: tuple[str, ...] = ()) -> frozenset[str]:
     imports = re.findall(r"(?m)^\s*(?:from|import)\s+([\w., ]+)", code)
     magics = re.findall(r"(?m)^\s*[%!].*", code)
     texts = [*(text for _, text in re.findall(r"""(['"])(.*?)\1""", code)), *magics, *arguments]
+    texts = [text for text in texts if not text.startswith(("/", "~"))]
     return frozenset(
         [
             *(word for line in imports for word in re.findall(r"\w+", line)),
@@ -130,5 +132,12 @@ def _files(path: Path) -> Iterator[tuple[str, int, int]]:
                 yield os.path.join(folder, name), status.st_size, status.st_ctime_ns
 
 
-def _bytecode(_: str, names: list[str]) -> set[str]:
-    return {"__pycache__"}.intersection(names)
+def _not_to_copy(folder: str, names: list[str]) -> set[str]:
+    """Bytecode, devices and pipes, and the folder that the copy itself is in."""
+
+    def is_plain(path: Path) -> bool:
+        return path.is_symlink() or path.is_file() or path.is_dir()
+
+    left = {name for name in names if not is_plain(Path(folder, name))}
+    is_temporary = os.path.samefile(folder, tempfile.gettempdir())
+    return left | {"__pycache__"} | {n for n in names if is_temporary and n.startswith("fb-")}

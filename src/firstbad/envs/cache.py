@@ -22,6 +22,8 @@ from firstbad.text import Log
 DEFAULT_BUDGET = "8 GB"
 UNPACKED = 5  # An installed wheel, with its bytecode, is up to this many times its download.
 SPARE = 20_000_000
+# The standard mark of a cache. With it, one that lies in a project is not copied with the project.
+CACHE_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"
 PARTS = ("wheels", "bytecode", "environments", "symbols", "releases", "resolutions", "verdicts")
 
 
@@ -53,6 +55,7 @@ class Cache:
         with self._lock:
             if self._workspace is None:
                 self._environments.mkdir(parents=True, exist_ok=True)
+                (self.root / "CACHEDIR.TAG").write_text(CACHE_TAG)
                 with FileLock(self.root / "sweep.lock"):
                     self._sweep()
                     folder = Path(tempfile.mkdtemp(prefix="run-", dir=self._environments))

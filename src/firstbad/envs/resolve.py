@@ -75,7 +75,7 @@ class Resolver:
     def _with_tools(self, own: Resolution, request: Request, target: Target) -> Answer:
         """The tools are fitted around the user's packages, so they cannot move any of those."""
         pins = (*map(own.requirement, own.pins), *request.tools)
-        both = replace(request, requirements=pins, as_of=None, force=True, without=())
+        both = replace(request, requirements=pins, as_of=None, force=True)
         if isinstance(whole := self._mildest_answer(both, target), Refusal):
             return whole
         tools = sorted(whole.pins.keys() - own.pins.keys())
