@@ -10,7 +10,14 @@ from types import SimpleNamespace
 import pytest
 
 from firstbad.bisection.bounds import BoundReader
-from firstbad.config.pinfiles import Requirements, parse_requirements, read_requirements
+from firstbad.config.formats.entries import Parts
+from firstbad.config.pinfiles import (
+    Requirements,
+    load_listing,
+    parse_requirements,
+    read_requirements,
+)
+from firstbad.config.rebuild import pins_to_install
 from firstbad.errors import UsageError
 from firstbad.model.revisions import packages
 
@@ -117,6 +124,24 @@ version = "1"
 [metadata]
 python-versions = "*"
 """
+PDM_LOCK = """
+[metadata]
+lock_version = "4.5.0"
+targets = [{ requires_python = ">=3.9" }]
+[[package]]
+name = "lib"
+version = "2.0"
+groups = ["default"]
+[[package]]
+name = "my-dep"
+version = "3.1"
+groups = ["docs"]
+[[package]]
+name = "win"
+version = "1"
+groups = ["default"]
+marker = 'sys_platform == "win32"'
+"""
 PIPFILE_LOCK = json.dumps(
     {
         "_meta": {"requires": {"python_version": "3.10"}},
@@ -190,6 +215,7 @@ EXACT = {  # Each gives the same pins, and this Python.
     "pylock.toml": (PYLOCK, None),
     "poetry.lock": (POETRY_LOCK, None),
     "old poetry.lock": (OLD_POETRY_LOCK, None),
+    "pdm.lock": (PDM_LOCK, None),
     "Pipfile.lock": (PIPFILE_LOCK, "3.10"),
     "pip list": (PIP_LIST, None),
     "pip list, through grep": ("lib      2.0\nmy-dep   3.1\napp   0.1   /home/me/app\n", None),
@@ -357,6 +383,58 @@ def test_an_extra_or_group_is_used_for_a_needed_package_that_is_nowhere_else(rea
     assert read(PYLOCK, needed={"docs", "win", "wingpu"}).pins == PINS | {"docs": "1.0"}
     assert read(UV_LOCK, needed={"plug", "docs"}).pins == PINS | {"docs": "0.5"}
     assert read(UV_LOCK, needed={"plug"}, platform="macos-arm64").pins == PINS | {"plug": "0.5"}
+
+
+GROUPED_POETRY_LOCK = """
+package = [
+    { name = "lib", version = "2.0", groups = ["main"] },
+    { name = "fast", version = "1", groups = ["main"], markers = 'extra == "fast"' },
+    { name = "docs", version = "1", groups = ["docs"] },
+    { name = "win", version = "1", groups = ["main", "docs"], markers.main = 'os_name == "nt"' },
+]
+[metadata]
+"""
+UNGROUPED_POETRY_LOCK = """
+package = [
+    { name = "lib", version = "2.0" },
+    { name = "fast", version = "1" },
+    { name = "docs", version = "1", dependencies = { Theme = "*" } },
+    { name = "theme", version = "1", dependencies = { docs = "*" } },
+]
+[metadata]
+python-versions = "*"
+"""
+POETRY_PROJECT = """
+[tool.poetry]
+dependencies = { lib = "*", fast = { version = "*", optional = true } }
+extras = { fast = ["fast"] }
+group.docs.dependencies = { docs = "*" }
+"""
+PYLOCK_WITH_EXTRA = PYLOCK.replace("os_name == 'nt' and 'gpu'", "'fast'")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "always", "when_asked"),
+    [
+        ("uv.lock", UV_LOCK, {"lib", "my-dep"}, {"docs"}),
+        ("pylock.toml", PYLOCK_WITH_EXTRA, {"lib", "my-dep"}, {"docs", "wingpu"}),
+        ("poetry.lock", GROUPED_POETRY_LOCK, {"lib"}, {"fast", "docs", "win"}),
+        ("poetry.lock", UNGROUPED_POETRY_LOCK, {"lib"}, {"fast", "docs", "theme"}),
+        ("pdm.lock", PDM_LOCK, {"lib"}, {"my-dep"}),
+        ("Pipfile.lock", PIPFILE_LOCK, {"lib", "my-dep", "docs"}, set()),
+    ],
+    ids=["uv", "pylock", "poetry 2", "poetry 1", "pdm", "pipenv"],
+)
+def test_a_projects_lock_gives_the_parts_that_are_asked_for(log, name, text, always, when_asked):
+    Path(name).write_text(text)
+    Path("pyproject.toml").write_text(POETRY_PROJECT)
+
+    def installed(*parts):
+        listing = load_listing(Path(name), Parts("app", *map(frozenset, parts)))
+        return set(pins_to_install(listing, "3.10", log.append, None))
+
+    assert installed() == always
+    assert installed({"fast"}, {"docs", "newer"}) == always | when_asked
 
 
 def test_uv_and_setuptools_settings_apply(read):

@@ -1,24 +1,24 @@
 """`run` and `bisect` for real: the project's files, the index, uv and results/."""
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import replace
 
 from firstbad.bisection.answer import Bisection
-from firstbad.bisection.bounds import Bound, BoundReader, Given, Pinned, by_python_series, python_of
+from firstbad.bisection.bounds import Given, Pinned, python_of
 from firstbad.bisection.devices import search_devices
+from firstbad.bisection.ends import OPTIONS, read_ends
 from firstbad.bisection.options import RunOptions, SearchOptions
 from firstbad.bisection.probes import Probes
 from firstbad.bisection.space import Space
 from firstbad.bisection.subject import Named, Subject, load_subject
 from firstbad.config import values
 from firstbad.config.matrix import Matrix
-from firstbad.config.pinfiles import load_listing
 from firstbad.config.project import Project
 from firstbad.envs.planner import Planner
 from firstbad.errors import UsageError
 from firstbad.matrix.progress import activity
 from firstbad.model.requirements import exact_pins, name_of
-from firstbad.model.revisions import PYTHON, RUNNING_PYTHON, packages
+from firstbad.model.revisions import PYTHON, satisfies
 from firstbad.results import facts
 from firstbad.results.cells import Record
 from firstbad.results.findings import load_findings
@@ -60,8 +60,8 @@ def bisect(
         raise UsageError("--package python searches the Pythons, so --python cannot fix one")
 
     subject = load_subject(project, named, run_options)
-    good, bad, matrix = _read_ends(subject, context, package, ends)
-    space = _load_space(subject, context, matrix, python_of(bad) or python_of(good))
+    good, bad, matrix = read_ends(subject, context, package, ends)
+    space = _load_space(subject, context, matrix, list(filter(None, map(python_of, (bad, good)))))
     if package in space.planner.local.names:
         raise UsageError(
             f"--package: {package} is the project itself, and only its dependencies can vary. To "
@@ -89,9 +89,9 @@ def bisect(
         recorded = [cell for cell in cells if (cell.case, cell.platform) == here]
     tester = UvTester(context, store)
     file_names = {
-        option: str(given)
-        for option, given, bound in zip(("--good", "--bad"), ends, (good, bad), strict=True)
-        if isinstance(bound, Pinned) and not isinstance(given, Mapping) and "==" not in str(given)
+        option: end.name
+        for option, end in zip(OPTIONS, (good, bad), strict=True)
+        if isinstance(end, Pinned) and end.name
     }
 
     def open_probes(simulates: bool) -> Probes:
@@ -106,43 +106,20 @@ def bisect(
     return answer
 
 
-def _read_ends(
-    subject: Subject,
-    context: Context,
-    package: str | None,
-    ends: tuple[Given | None, Given | None],
-) -> tuple[Bound | None, Bound | None, Matrix | None]:
-    """The ends decide whether the matrix applies, and so which Python they are to be read for."""
-    options, log_once = subject.options, cache(context.log)
-    load_once = cache(load_listing)  # A pipe cannot be read a second time.
-
-    def read(python: str) -> tuple[Bound | None, Bound | None]:
-        is_fixed = options.python is not None
-        reader = BoundReader(python, is_fixed, context.pythons, context.index, log_once, load_once)
-        return reader.read(ends[0], "--good"), reader.read(ends[1], "--bad")
-
-    own_python = python_for(subject.case, context)
-    good, bad = read(options.python or own_python or RUNNING_PYTHON)
-    pinned = [end for end in (bad, good) if isinstance(end, Pinned)]
-    named = [pin for end in pinned for pin in packages(end.pins)]
-    named += [package] if package and package != PYTHON else []
-    matrix = subject.matrix(named)
-    of_environment = next((python_of(end) for end in pinned if end.is_environment), None)
-    default = of_environment or (matrix.newest_python if matrix else None)
-    if default and not options.python:
-        good, bad = read(default)
-    return *by_python_series(good, bad), matrix
-
-
 def _load_space(
-    subject: Subject, context: Context, matrix: Matrix | None, python: str | None = None
+    subject: Subject, context: Context, matrix: Matrix | None, pythons: Sequence[str] = ()
 ) -> Space:
+    """`pythons` are those of the ends. The first is for any environment that names none."""
     project, options, case = subject.project, subject.options, subject.case.with_defaults(matrix)
     links = Store(project.results / "links")
     hosts = links.load(context.log).of_kind(facts.HostLinks) if matrix else []
-    python = options.python or python or (None if matrix else python_for(case, context))
+    python = options.python or next(iter(pythons), None)
+    python = python or (None if matrix else python_for(case, context))
     planner = Planner(matrix, context.index, context.machine.platform, hosts, python=python)
     (case,), planner.local = with_local_needs([case], project.loader, context, planner.python)
+    if not all(satisfies(each, case.requires_python) for each in pythons):
+        # The project has dropped that Python since, and the move may be what broke it.
+        case = replace(case, requires_python=subject.case.requires_python)
     return Space(case, planner, context.pythons, options)
 
 

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 
-from firstbad.bisection.options import cutoff
 from firstbad.bisection.probes import Probe, Probes
+from firstbad.bisection.times import cutoff
 from firstbad.errors import UsageError
 from firstbad.model.revisions import order, packages
 from firstbad.sources.releases import Release, end_of

@@ -1,15 +1,42 @@
 """What to tell the user when --good and --bad do not behave as claimed: the facts, then a hint."""
 
-from firstbad.bisection.bounds import AtVersion, Bound, OnDay, Pinned
+from firstbad.bisection.bounds import AtMoment, AtVersion, Bound, OnDay, Pinned
 from firstbad.bisection.classifier import Classifier, sample
+from firstbad.bisection.pinned import open_pinned
 from firstbad.bisection.probes import Probe, Probes
+from firstbad.model.revisions import packages
 from firstbad.search.boundary import Side
 
 LOOK_FURTHER_BACK: dict[type, str] = {
     AtVersion: "Give only --bad to look further back.",
     OnDay: "Try an earlier date as --good.",
+    AtMoment: "Try an earlier time as --good.",
     Pinned: "Try older pins as --good.",
 }
+GIT_BISECT = "To find a change in the project's own code, use `git bisect`."
+
+
+def why_unchanged(probes: Probes, factor: str | None, good: Bound, bad: Bound) -> list[str]:
+    """Nothing, unless the ends are two revisions with no difference that a search could try."""
+    if not (isinstance(good, Pinned) and isinstance(bad, Pinned)):
+        return []
+    if not (good.is_from_git and bad.is_from_git):
+        return []
+    old, new = (open_pinned(probes, factor, end) for end in (good, bad))
+    is_installed_alike = probes.pins(old) == probes.pins(new) and packages(probes.pins(new))
+    if good.pins != bad.pins and not is_installed_alike:
+        return []
+    both = f"{good.name} and {bad.name} lock the same versions"
+    if moved := sorted({name for name, _ in good.elsewhere.items() ^ bad.elsewhere.items()}):
+        return [
+            f"{both} from the index. They differ in {', '.join(moved)}, which firstbad cannot "
+            "vary, since it installs only releases."
+        ]
+    remarks = [f"The dependencies did not change: {both}.", GIT_BISECT]
+    if unpinned := sorted(packages(probes.pins(new)).keys() - bad.pins.keys()):
+        some = ", ".join(unpinned[:3]) + (", and others" if unpinned[3:] else "")
+        remarks.append(f"Some packages are not locked ({some}). To search those, give two dates.")
+    return remarks
 
 
 def why_no_search(
@@ -25,8 +52,11 @@ def why_no_search(
     good_name = probes.file_names.get("--good", good.name)
     bad_name = probes.file_names.get("--bad", bad.name)
     both = f"{good_name} and {bad_name} both"
+    is_from_git = isinstance(good_bound, Pinned) and good_bound.is_from_git
     if classifier and classifier.side(good, None) is Side.BAD:
         facts = f"There is no change to find: {both} fail in the same way, with {bad.summary}."
+        if is_from_git:
+            return [facts, f"Try an earlier revision as --good. {GIT_BISECT}"]
         return [facts, LOOK_FURTHER_BACK.get(type(good_bound), "Try something older as --good.")]
     if good_passes and bad.always_passes:
         simulator = bad.spec.setup.simulator
@@ -35,6 +65,8 @@ def why_no_search(
             facts = f"On {simulator}, {both} ran without a failure."
         elif probes.pins(good) == probes.pins(bad):
             facts += f" They are the same environment, on Python {bad.spec.target.python}."
+        if is_from_git and not simulator:
+            return [facts, "Both ran the working tree's code: only the lock comes from a revision."]
         return [facts, bad.runs[0].hint or _hint_for_a_pass(probes)]
     if good_passes and not classifier:
         return why_not_followed(probes, bad)

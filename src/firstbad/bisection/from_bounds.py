@@ -1,23 +1,26 @@
 """Searches that start from what the user says: one end or two."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
 from firstbad.bisection.advice import Remedy, explain
 from firstbad.bisection.attempt import Attempt, Boundary
-from firstbad.bisection.bounds import AtVersion, Bound, OnDay, Pinned
+from firstbad.bisection.bounds import AtMoment, AtVersion, Bound, OnDay, Pinned
 from firstbad.bisection.classifier import Classifier, follow, sample
 from firstbad.bisection.days import environments_on
-from firstbad.bisection.diagnosis import why_no_search, why_not_followed
+from firstbad.bisection.diagnosis import why_no_search, why_not_followed, why_unchanged
 from firstbad.bisection.narrow import Narrower
+from firstbad.bisection.pinned import missing_pins, open_pinned
 from firstbad.bisection.probes import Probe, Probes
 from firstbad.bisection.suite import for_each_failure, ignore_old_failures, ignored_tests
 from firstbad.bisection.swaps import Swaps, convict
 from firstbad.bisection.timeline import Timeline
+from firstbad.bisection.times import cutoff
 from firstbad.envs.planner import Day
 from firstbad.errors import UsageError
-from firstbad.model.revisions import PYTHON, packages
+from firstbad.model.revisions import PYTHON, Pins, packages
 from firstbad.model.runs import FAILURES
 from firstbad.search.boundary import Side
 from firstbad.text import counted
@@ -29,6 +32,12 @@ def between_bounds(attempt: Attempt, factor: str | None, good: Bound, bad: Bound
         raise UsageError(f"--good and --bad are both {good.version}; expected two releases")
     if isinstance(good, OnDay) and good == bad:  # It broke during that day.
         good = OnDay(good.day - timedelta(days=1))
+    if isinstance(good, AtMoment) and good == bad:
+        raise UsageError(f"--good and --bad are both {good.name}; expected two different times")
+    good, bad = _completed(attempt, factor, good, bad)
+    if remarks := why_unchanged(probes, factor, good, bad):
+        attempt.remarks[:0] = remarks
+        return []
     ends = _check_ends(attempt, factor, good, bad)
     if ends is None:
         return []
@@ -110,6 +119,31 @@ def _both_ways(attempt: Attempt, classifier: Classifier, factor: str, bad: Bound
     return found
 
 
+def _completed(
+    attempt: Attempt, factor: str | None, good: Bound, bad: Bound
+) -> tuple[Bound, Bound]:
+    """The ends, with whatever else the project's code needs today."""
+    probes = attempt.probes
+
+    def completed(end: Bound, theirs: Callable[[], Pins]) -> Bound:
+        if not (isinstance(end, Pinned) and end.name):
+            return end
+        if not (end.is_from_git or probes.space.case.checkouts):
+            return end
+        missing = missing_pins(probes, factor, end, theirs())
+        if added := [f"{name} {v}" for name, v in missing.items() if name not in end.spare]:
+            some = ", ".join(added[:5]) + (", and others" if added[5:] else "")
+            attempt.remarks.append(
+                f"Packages that are needed today were added to {end.name}, at the same versions "
+                f"as at the other end: {some}."
+            )
+        return replace(end, pins=end.pins | missing)
+
+    bad = completed(bad, lambda: good.pins if isinstance(good, Pinned) else {})
+    failing = partial(_environments, probes, factor, "--bad", bad, good)
+    return completed(good, lambda: probes.pins(next(failing()))), bad
+
+
 def _check_ends(
     attempt: Attempt, factor: str | None, good: Bound, bad: Bound
 ) -> tuple[Probe, Classifier] | None:
@@ -146,33 +180,18 @@ def _environments(
 ) -> Iterator[Probe]:
     """What a bound may stand for, the likeliest first. Only a date has several meanings."""
     space = probes.space
+    names = [factor] if factor else []  # to be installed as of a date
+    if isinstance(other, Pinned) and not (names or space.requirements):
+        names = list(packages(other.pins))
     match bound:
         case AtVersion(version):
             assert factor and version
             yield probes.at(space.following({factor: version}))
         case OnDay(day):
-            names = [factor] if factor else []
-            if isinstance(other, Pinned) and not (names or space.requirements):
-                names = list(packages(other.pins))
             yield from environments_on(probes, day, names)
+        case AtMoment(moment, name):
+            yield probes.open(space.as_of(cutoff(moment), names), f"an install at {name}")
         case Pinned():
-            probe = _open_pinned(probes, factor, bound)
+            probe = open_pinned(probes, factor, bound)
             probe.name = probes.file_names.get(option, probe.name)
             yield probe
-
-
-def _open_pinned(probes: Probes, factor: str | None, bound: Pinned) -> Probe:
-    space = probes.space
-    pins = {space.axis_for(name): version for name, version in bound.pins.items()}
-    if space.axes and pins.keys() <= {*space.axes, PYTHON}:
-        return probes.at(space.following(pins))
-    if space.axes and space.axes[0] not in pins:
-        pins = space.following(pins)
-    lead = space.axes[0] if space.axes else factor
-    pins = dict(sorted(pins.items(), key=lambda pin: (pin[0] != lead, pin[0] != PYTHON)))
-    as_of = space.options.as_of
-    if as_of is Day.OF_RELEASE and lead not in packages(pins):
-        as_of = Day.TODAY
-    words = [f"{name} {v}" for name, v in pins.items() if name == PYTHON or name in packages(pins)]
-    more = f" and {counted(len(words) - 2, 'more pin')}" if len(words) > 2 else ""
-    return probes.open(space.exactly(pins, as_of), ", ".join(words[:2]) + more)

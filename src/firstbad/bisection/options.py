@@ -3,16 +3,17 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import Self, get_args
 
+from firstbad.bisection.times import as_text, parse_time
+from firstbad.bisection.times import cutoff as cutoff
 from firstbad.config import values
 from firstbad.config.matrix import Limits
 from firstbad.config.pinfiles import parse_pins
 from firstbad.envs.planner import AsOf, Day
 from firstbad.errors import UsageError, did_you_mean
 from firstbad.model.revisions import ABSENT
-from firstbad.sources.releases import end_of
 from firstbad.testing.oracles import Match
 
 
@@ -47,7 +48,7 @@ class RunOptions:
         with values.blaming("--python"):
             python = None if python is None else values.python_version(python)
         with values.blaming("--as-of"):
-            moment = Day.OF_RELEASE if as_of is None else cutoff(parse_day(str(as_of)))
+            moment = Day.OF_RELEASE if as_of is None else cutoff(parse_time(as_text(as_of)))
         given = {name: value for name, value in limits.items() if value is not None}
         return cls(checked, absent, python, Limits.check(given, "arguments"), moment, local)
 
@@ -99,18 +100,3 @@ class SearchOptions:
     def names_one_failure(self) -> bool:
         """Whether the user has said exactly which failure matters, so that others do not."""
         return self.match == "exact" or bool(self.match_text)
-
-
-def today() -> date:
-    return datetime.now(UTC).date()
-
-
-def cutoff(day: date) -> AsOf:
-    return Day.TODAY if day >= today() else end_of(day)
-
-
-def parse_day(text: str) -> date:
-    try:
-        return today() if text == "today" else datetime.strptime(text, "%Y-%m-%d").date()
-    except ValueError:
-        raise ValueError(f"expected a date such as 2023-03-01, or today; found {text!r}") from None

@@ -7,10 +7,10 @@ from firstbad.bisection.answer import Bisection, build_answer
 from firstbad.bisection.attempt import Attempt, Boundary
 from firstbad.bisection.bounds import AtVersion, Bound, OnDay
 from firstbad.bisection.classifier import Contradiction
-from firstbad.bisection.options import today
 from firstbad.bisection.other_pythons import passing_pythons
 from firstbad.bisection.probes import Probes
 from firstbad.bisection.space import Space
+from firstbad.bisection.times import today
 from firstbad.config import values
 from firstbad.envs.pythons import PYTHON_SERIES
 from firstbad.errors import UsageError, did_you_mean
@@ -79,7 +79,7 @@ def _factor(space: Space, package: str | None, good: Bound | None, bad: Bound | 
     if len(candidates) != 1:
         raise UsageError(
             "say which package to search with --package NAME, or give both --good and --bad as "
-            "dates or pins"
+            "dates, pins or git revisions"
         )
     return candidates[0]
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from firstbad.config import markers, values
-from firstbad.config.formats.entries import NAME, Listing, Origin, from_requirement
+from firstbad.config.commits import File
+from firstbad.config.formats.entries import NAME, Listing, Origin, Parts, from_requirement
 from firstbad.config.requirements import Requirements as Requirements
 from firstbad.config.requirements import combine, python_of, select
 from firstbad.errors import UsageError
@@ -54,11 +55,11 @@ def parse_requirements(
     return replace(found, pins=found.pins | absent)
 
 
-def load_listing(path: Path) -> Listing:
+def load_listing(path: File, parts: Parts | None = None) -> Listing:
     # The readers import PyYAML and poetry-core, which most commands have no use for.
     from firstbad.config.formats.detect import load
 
-    return load(path)
+    return load(path, parts)
 
 
 def split_pins(text: str) -> Iterator[tuple[str, str]]:

@@ -47,6 +47,7 @@ def select(
 ) -> dict[str, list[Entry]]:
     """The entries that apply, for each package that the file asks an index for."""
     variables = markers.environment(python, platform, listing.default_groups)
+    variables["extras"] = listing.extras
     by_name = defaultdict(list)
     for entry in listing.entries:
         try:
@@ -102,7 +103,9 @@ def _applying(entry: Entry, variables: markers.Environment) -> Entry | None:
     if entry.unreadable:
         raise _unreadable(entry)
     try:
-        if markers.holds(entry.marker, variables):
+        # The older kind of marker is about one extra at a time.
+        extras = variables["extras"] or [""]
+        if any(markers.holds(entry.marker, variables | {"extra": extra}) for extra in extras):
             return entry
         extra = markers.enabling_extra(entry.marker, variables)
     except (ValueError, KeyError):

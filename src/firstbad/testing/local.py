@@ -7,16 +7,32 @@ from importlib import metadata
 from firstbad.config import markers, values
 from firstbad.config.case import Case
 from firstbad.config.case_loader import CaseLoader
+from firstbad.config.commits import File
 from firstbad.config.local_project import LocalProject
-from firstbad.config.pinfiles import read_requirements
+from firstbad.config.locks import load_lock, parts_of, python_version
+from firstbad.config.rebuild import all_pins
 from firstbad.envs.local_needs import LocalNeeds
 from firstbad.envs.messages import Refusal
 from firstbad.envs.planner import LocalRules
-from firstbad.envs.pythons import PYTHON_SERIES
+from firstbad.envs.pythons import PYTHON_SERIES, Pythons
 from firstbad.errors import UsageError
-from firstbad.model.revisions import RUNNING_PYTHON
+from firstbad.model.revisions import RUNNING_PYTHON, series
 from firstbad.testing.context import Context
+from firstbad.text import Log
 from firstbad.workloads.notebook import KERNEL
+
+
+def named_python(folder: File, pythons: Pythons, log: Log) -> str | None:
+    """The one in a project's .python-version."""
+    if not (text := python_version(folder)):
+        return None
+    try:
+        version = values.python_version(text.removeprefix("cpython").lstrip("-@"))
+    except ValueError:
+        log(f".python-version names {text}, which is no version, so it is not used")
+        return None
+    # A patch release that is not installed is not worth a download, or an error.
+    return version if pythons.find(version) else series(version)
 
 
 def python_for(case: Case, context: Context) -> str | None:
@@ -24,14 +40,8 @@ def python_for(case: Case, context: Context) -> str | None:
     if not case.local:
         return None
     project = case.local[0].project
-    if version := project.python_version:
-        try:
-            version = values.python_version(version.removeprefix("cpython").lstrip("-@"))
-        except ValueError:
-            context.log(f".python-version names {version}, which is no version, so it is not used")
-        else:
-            # A patch release that is not installed is not worth a download, or an error.
-            return version if context.pythons.find(version) else ".".join(version.split(".")[:2])
+    if version := named_python(project.folder, context.pythons, context.log):
+        return version
     allowed = markers.allowed_pythons(project.requires_python, RUNNING_PYTHON)
     usable = [python for python in allowed if python in PYTHON_SERIES]
     if not usable:
@@ -45,23 +55,32 @@ def with_local_needs(
     cases: Sequence[Case], loader: CaseLoader, context: Context, python: str
 ) -> tuple[list[Case], LocalRules]:
     """The cases with all that their projects require, and what a planner must know of those."""
+    needs = _needs(loader, context, python, context.log)
+    ready = [_for_its_pythons(needs.add_to(case)) for case in cases]
+    locked = {}
+    if asked := [local for case in cases for local in case.local]:
+        folder = asked[0].project.folder
+        lock = load_lock(folder, parts_of(folder, asked))
+        locked = all_pins(lock, python) if lock else {}
+    has_notebook = any(case.invocation.cells for case in cases)
+    return ready, LocalRules(tuple(needs.names), locked, (KERNEL,) if has_notebook else ())
 
+
+def local_names(case: Case, loader: CaseLoader, context: Context, python: str) -> list[str]:
+    """Of its projects, and of the other folders that those require."""
+    needs = _needs(loader, context, python, lambda _: None)
+    needs.add_to(case)
+    return list(needs.names)
+
+
+def _needs(loader: CaseLoader, context: Context, python: str, warn: Log) -> LocalNeeds:
     def read_metadata(project: LocalProject) -> metadata.Distribution:
         try:
             return context.builds.build(project, context.pythons.require(python).path).distribution
         except Refusal as refusal:
             raise UsageError(f"{project.folder} does not build: {refusal.summary}") from None
 
-    needs = LocalNeeds(loader.project, read_metadata, context.log)
-    ready = [_for_its_pythons(needs.add_to(case)) for case in cases]
-    lock = next((case.local[0].project.lock_file for case in ready if case.local), None)
-    locked = {}
-    if lock:
-        locked = read_requirements(
-            lock, python=python, default_python=python, platform=None, warn=lambda _: None
-        ).pins
-    has_notebook = any(case.invocation.cells for case in cases)
-    return ready, LocalRules(tuple(needs.names), locked, (KERNEL,) if has_notebook else ())
+    return LocalNeeds(loader.project, read_metadata, warn)
 
 
 def _for_its_pythons(case: Case) -> Case:

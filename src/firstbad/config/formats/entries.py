@@ -43,10 +43,22 @@ class Entry:
     optional_in: str = ""  # the extra or group that must be asked for, such as "the extra 'gpu'"
     is_widened: bool = False  # The file's own range has a gap that the condition lacks.
     unreadable: str = ""  # the text, if it is no requirement
-    text: str = ""  # as a file of requirements has it, with its extras or its folder
+    text: str = ""  # as the file has it, with its extras, its folder or its address
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", canonicalize_name(self.name))
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The parts of a project that are installed, and so are to be taken from its lock."""
+
+    project: str | None = None  # its name, which picks it out of a workspace
+    extras: frozenset[str] = frozenset()
+    groups: frozenset[str] = frozenset()
+
+    def has(self, extra_or_group: str) -> bool:
+        return canonicalize_name(extra_or_group) in self.extras | self.groups
 
 
 @dataclass(frozen=True)
@@ -55,6 +67,7 @@ class Listing:
     entries: list[Entry]
     default_groups: frozenset[str] = frozenset()  # for markers that mention `dependency_groups`
     includes_extras: bool = False  # Its extras are a part of the environment that it describes.
+    extras: frozenset[str] = frozenset()  # that were asked for, for markers that mention them
 
 
 def from_requirement(text: str, where: str) -> Entry:

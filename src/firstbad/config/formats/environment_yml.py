@@ -1,15 +1,15 @@
 """conda's environment.yml."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import yaml
 
+from firstbad.config.commits import File
 from firstbad.config.formats import conda, lines
 from firstbad.config.formats.entries import Entry
 
 
-def entries(text: str, path: Path, source: str) -> Iterator[Entry]:
+def entries(text: str, path: File, source: str) -> Iterator[Entry]:
     try:
         # Nodes, unlike values, know their line, and leave 3.10 as text.
         root = yaml.compose(text, yaml.SafeLoader)

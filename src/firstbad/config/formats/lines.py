@@ -6,13 +6,12 @@ Each line is told by its own shape, since people cut such output down with grep.
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
+from firstbad.config.commits import File, text_of
 from firstbad.config.formats import conda
 from firstbad.config.formats.entries import NAME, Entry, Origin, Role, from_requirement
 from firstbad.config.values import blaming
 from firstbad.errors import UsageError
-from firstbad.files import read_text
 from firstbad.model.revisions import PYTHON
 
 _INCLUDE = re.compile(r"(-r|-c|--requirement\b|--constraint\b)[\s=]*(.*)")
@@ -28,7 +27,7 @@ _NOISE = re.compile(
 
 
 def entries(
-    text: str, path: Path, source: str, start: int = 1, parents: tuple[Path, ...] = ()
+    text: str, path: File, source: str, start: int = 1, parents: tuple[File, ...] = ()
 ) -> Iterator[Entry]:
     header = ""
     for number, line in _joined(text, start):
@@ -69,7 +68,7 @@ def _joined(text: str, start: int) -> Iterator[tuple[int, str]]:
             pending, first = "", number + 1
 
 
-def included(name: str, parents: tuple[Path, ...], where: str) -> list[Entry]:
+def included(name: str, parents: tuple[File, ...], where: str) -> list[Entry]:
     """The entries of a file that the last of `parents` names."""
     path = parents[-1].parent / name
     with blaming(where):
@@ -78,7 +77,7 @@ def included(name: str, parents: tuple[Path, ...], where: str) -> list[Entry]:
         if path.resolve() in [parent.resolve() for parent in parents]:
             raise ValueError(f"{path} includes itself")
         try:
-            text = read_text(path)
+            text = text_of(path)
         except UsageError as error:
             raise ValueError(error) from None
     return list(entries(text, path, str(path), parents=parents))

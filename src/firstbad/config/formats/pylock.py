@@ -12,5 +12,6 @@ def listing(lock: Table, source: str) -> Listing:
         if {"vcs", "directory", "archive"}.isdisjoint(package):
             entries.append(Entry(source, name, f"=={package['version']}", marker))
         else:
-            entries.append(Entry(source, name, marker=marker, origin=Origin.ELSEWHERE))
+            address = str(package.get("vcs") or package.get("directory") or package.get("archive"))
+            entries.append(Entry(source, name, "", marker, Origin.ELSEWHERE, text=address))
     return Listing(source, entries, frozenset(lock.get("default-groups", ())))

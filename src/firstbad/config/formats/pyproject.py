@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from packaging.dependency_groups import resolve_dependency_groups
 from packaging.utils import canonicalize_name
 
+from firstbad.config.commits import File
 from firstbad.config.formats import lines, poetry
 from firstbad.config.formats.entries import Entry, Origin, Role, Table, from_requirement
 from firstbad.model.revisions import PYTHON
 
 
-def entries(document: Table, path: Path, source: str) -> Iterator[Entry]:
+def entries(document: Table, path: File, source: str) -> Iterator[Entry]:
     project, tool = document.get("project", {}), document.get("tool", {})
     sources = tool.get("uv", {}).get("sources", {})
     elsewhere = {canonicalize_name(name) for name in sources if not _is_index(sources[name])}

@@ -3,52 +3,88 @@
 import json
 import re
 import tempfile
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from firstbad.config.formats.entries import Entry, Origin, Table, any_of, from_requirement
+from packaging.utils import canonicalize_name
+
+from firstbad.config.formats.entries import Entry, Origin, Parts, Table, any_of, from_requirement
 from firstbad.config.offline_uv import offline_uv
 from firstbad.model.revisions import PYTHON
 
 
-def entries(text: str, lock: Table, source: str) -> Iterator[Entry]:
+def entries(text: str, lock: Table, source: str, parts: Parts | None) -> Iterator[Entry]:
     yield Entry(f"{source}: requires-python", PYTHON, lock.get("requires-python", ""))
     projects = [package for package in lock["package"] if _is_project(package)]
     for package in lock["package"]:
         if not (_is_project(package) or "registry" in package.get("source", ["registry"])):
-            yield Entry(source, package["name"], origin=Origin.ELSEWHERE)
+            # With `parts`, the export shows which of those with an address are needed.
+            is_exported = parts and projects and {"git", "url"} & {*package["source"]}
+            if not is_exported:
+                address = str(package["source"])
+                yield Entry(source, package["name"], origin=Origin.ELSEWHERE, text=address)
         elif not projects:  # A script's lock has no project for uv to start from.
-            # PDM's lock has the same shape, with a plain marker.
             marker = package.get("marker") or any_of(package.get("resolution-markers", []))
             yield Entry(source, package["name"], f"=={package['version']}", marker)
     if projects:
-        yield from _exported(text, projects, source)
+        with tempfile.TemporaryDirectory(prefix="firstbad-") as folder:
+            Path(folder, "uv.lock").write_text(text, encoding="utf-8")
+            yield from _exported(_root(lock, projects, parts), Path(folder), source, parts)
 
 
-def _exported(text: str, projects: list[Table], source: str) -> Iterator[Entry]:
-    root = next((project for project in projects if "." in project["source"].values()), projects[0])
-    groups = list(root.get("dev-dependencies", {}))
-    choices = [("extra", extra) for extra in root.get("optional-dependencies", {})]
-    choices += [("group", group) for group in groups if group != "dev"]
-    pyproject = f"[project]\nname = {json.dumps(root['name'])}\nversion = '0'\n"
-    pyproject += "[dependency-groups]\n" + "".join(f"{json.dumps(g)} = []\n" for g in groups)
+@dataclass(frozen=True)
+class _Root:
+    """The project that the export starts from."""
 
-    with tempfile.TemporaryDirectory(prefix="firstbad-") as folder:
-        Path(folder, "uv.lock").write_text(text, encoding="utf-8")
-        Path(folder, "pyproject.toml").write_text(pyproject, encoding="utf-8")
+    name: str | None  # None for a workspace whose top is no project
+    extras: list[str]
+    groups: list[str]
 
-        def export(*choice: str) -> list[Entry]:
-            options = ["--frozen", "--all-packages", "--no-emit-workspace", "--no-hashes"]
-            output = offline_uv("export", "--directory", folder, *options, *choice)
-            return [
-                from_requirement(pin, source) for pin in re.findall(r"(?m)^[\w.-]+==.*", output)
-            ]
+    @property
+    def pyproject(self) -> str:
+        head = "[tool.uv.workspace]\n"
+        if self.name:
+            head = f"[project]\nname = {json.dumps(self.name)}\nversion = '0'\n"
+        groups = "".join(f"{json.dumps(group)} = []\n" for group in self.groups)
+        return f"{head}[dependency-groups]\n{groups}"
 
-        yield from export()
-        for kind, name in choices:  # One at a time, since they may conflict with each other.
-            for entry in export("--no-default-groups", f"--{kind}={name}"):
-                yield replace(entry, optional_in=f"the {kind} {name!r}")
+    def choices(self) -> Iterable[tuple[str, str]]:
+        return [("extra", e) for e in self.extras] + [("group", g) for g in self.groups]
+
+
+def _root(lock: Table, projects: list[Table], parts: Parts | None) -> _Root:
+    named = [project for project in projects if parts and project["name"] == parts.project]
+    at_top = [project for project in projects if "." in project["source"].values()]
+    if parts and not (named or at_top):
+        return _Root(None, [], list(lock.get("manifest", {}).get("dependency-groups", {})))
+    root = [*named, *at_top, *projects][0]
+    extras, groups = (root.get(key, {}) for key in ("optional-dependencies", "dev-dependencies"))
+    return _Root(root["name"], list(extras), list(groups))
+
+
+def _exported(root: _Root, folder: Path, source: str, parts: Parts | None) -> Iterator[Entry]:
+    (folder / "pyproject.toml").write_text(root.pyproject, encoding="utf-8")
+    line = r"(?m)^[\w.-]+(?:==| @ ).*" if parts else r"(?m)^[\w.-]+==.*"
+
+    def export(*choice: str, optional_in: str = "") -> list[Entry]:
+        options = ["--frozen", "--no-emit-workspace", "--no-hashes", *choice]
+        output = offline_uv("export", "--directory", folder, *options)
+        found = (from_requirement(pin, source) for pin in re.findall(line, output))
+        return [replace(entry, optional_in=optional_in) for entry in found]
+
+    if parts:
+        asked = {"extra": parts.extras, "group": parts.groups}
+        chosen = [
+            f"--{k}={name}" for k, name in root.choices() if canonicalize_name(name) in asked[k]
+        ]
+        whose = f"--package={root.name}" if root.name else "--all-packages"
+        yield from export(whose, "--no-default-groups", *chosen)
+    yield from export("--all-packages", optional_in="the rest of the lock" if parts else "")
+    for kind, name in root.choices():  # One at a time, since they may conflict with each other.
+        if (kind, name) != ("group", "dev"):
+            choice = ("--all-packages", "--no-default-groups", f"--{kind}={name}")
+            yield from export(*choice, optional_in=f"the {kind} {name!r}")
 
 
 def _is_project(package: Table) -> bool:

@@ -1,0 +1,87 @@
+"""Where a project keeps its exact versions, in the working tree or in a commit."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from firstbad.config.checkout import Checkout
+from firstbad.config.commits import File, text_of
+from firstbad.config.formats.entries import Listing, Origin, Parts, Role
+from firstbad.config.local_project import PROJECT_FILES, Local, LocalProject
+from firstbad.config.pinfiles import load_listing
+from firstbad.config.tables import parse_toml
+from firstbad.errors import UsageError
+
+LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml", "Pipfile.lock")
+# These are locks only if they hold exact pins. The tools for the tests are often in a second file.
+REQUIREMENTS = {
+    "requirements.lock": "requirements-dev.lock",
+    "requirements.txt": "requirements-dev.txt",
+}
+
+
+def parts_of(folder: Path, asked: Sequence[Local]) -> Parts:
+    """The project's default groups, and the groups and extras that were asked for."""
+    own = [local for local in asked if local.project.folder == folder]
+    project = LocalProject(folder, Checkout(folder, (), frozenset(), ()))  # It is not to be copied.
+    groups = {name for name, is_default in project.groups.items() if is_default}
+    return Parts(
+        project.name,
+        frozenset(extra for local in own for extra in local.extras),
+        frozenset(groups.union(*(local.groups for local in own))),
+    )
+
+
+def load_lock(folder: File, parts: Parts) -> Listing | None:
+    """None if the project in this folder has no lock."""
+    folders = list(_folders(folder))
+    for file in (each / name for each in folders for name in LOCKS):
+        if file.is_file():
+            return load_listing(file, parts)
+    for each in folders:
+        for name, companion in REQUIREMENTS.items():
+            if listing := _if_exact(each / name, parts):
+                more = _if_exact(each / companion, parts)
+                return replace(listing, entries=listing.entries + (more.entries if more else []))
+    return None
+
+
+def python_version(folder: File) -> str | None:
+    """From .python-version, which pyenv and uv both read."""
+    for file in (each / ".python-version" for each in _folders(folder)):
+        if file.is_file():
+            lines = (line.strip() for line in text_of(file).split("\n"))
+            return next((line for line in lines if line and not line.startswith("#")), None)
+    return None
+
+
+def _if_exact(file: File, parts: Parts) -> Listing | None:
+    try:
+        listing = load_listing(file, parts)
+    except UsageError:
+        return None
+    releases = [entry for entry in listing.entries if entry.origin is not Origin.ELSEWHERE]
+    needed = {entry.name for entry in releases if entry.role is Role.REQUIREMENT}
+    pinned = {e.name for e in releases if e.condition.startswith("==") and "*" not in e.condition}
+    return listing if needed <= pinned else None
+
+
+def _folders(start: File) -> Iterator[File]:
+    """A project's own folder and its workspace. Any other folder belongs to what is around it."""
+    yield start
+    folder, is_project = start, _is_project(start)
+    while folder != folder.parent and not (folder / ".git").exists():
+        folder = folder.parent
+        if not is_project or _is_workspace(folder):
+            yield folder
+        is_project = is_project or _is_project(folder)
+
+
+def _is_project(folder: File) -> bool:
+    return any((folder / name).is_file() for name in PROJECT_FILES)
+
+
+def _is_workspace(folder: File) -> bool:
+    file = folder / "pyproject.toml"
+    document = parse_toml(text_of(file), str(file)) if file.is_file() else {}
+    return "workspace" in document.get("tool", {}).get("uv", {})
