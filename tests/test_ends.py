@@ -214,6 +214,18 @@ def test_a_dependency_that_the_old_lock_lacks_is_the_same_at_both_ends(folder, i
     assert "HEAD~1 and HEAD both fail in the same way" in " ".join(answer["remarks"])
 
 
+def test_revisions_that_differ_in_nothing_that_can_be_tried_say_in_what(folder, index):
+    for name in ("lib", "new", "docs"):
+        index.add_series(name, 2)
+    for needs, docs in ((["lib"], "1.0"), (["lib"], "2.0"), (["lib", "new"], "2.0")):
+        write_project(folder, needs, f'{ANY_PYTHON}[dependency-groups]\ndocs = ["docs=={docs}"]')
+        commit_lock(folder, NEW)
+    answer, _ = bisect(folder, *REVISIONS, *CHECK, status=1)
+    assert "but for new, which only one of them has" in answer["remarks"][0]
+    answer, _ = bisect(folder, "--good", "HEAD~2", "--bad", "HEAD~1", *CHECK, status=1)
+    assert "differ only in what is not installed (docs)" in answer["remarks"][2]
+
+
 def test_a_package_that_moved_to_another_group_keeps_its_old_version(folder, index):
     index.add_series("lib", 3)
     index.add("base", "1.0")

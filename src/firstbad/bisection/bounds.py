@@ -51,6 +51,7 @@ class Pinned:
     is_from_git: bool = False
     spare: Pins = field(default_factory=dict)  # in groups and extras that are not installed
     elsewhere: Mapping[str, str] = field(default_factory=dict)  # addresses of what is left out
+    borrowed: tuple[str, ...] = ()  # among the pins, but taken from the other end
 
 
 Bound = AtVersion | OnDay | AtMoment | Pinned

@@ -32,11 +32,23 @@ def why_unchanged(probes: Probes, factor: str | None, good: Bound, bad: Bound) -
             f"{both} from the index. They differ in {', '.join(moved)}, which firstbad cannot "
             "vary, since it installs only releases."
         ]
+    if added := [*good.borrowed, *bad.borrowed]:
+        return [f"{both}, but for {some_of(added)}, which only one of them has.", GIT_BISECT]
     remarks = [f"The dependencies did not change: {both}.", GIT_BISECT]
+    if unused := sorted({name for name, _ in good.spare.items() ^ bad.spare.items()}):
+        remarks.append(
+            f"The locks differ only in what is not installed ({some_of(unused)}). To add a group "
+            'or an extra, use --group NAME or --with ".[NAME]".'
+        )
     if unpinned := sorted(packages(probes.pins(new)).keys() - bad.pins.keys()):
-        some = ", ".join(unpinned[:3]) + (", and others" if unpinned[3:] else "")
-        remarks.append(f"Some packages are not locked ({some}). To search those, give two dates.")
+        remarks.append(
+            f"Some packages are not locked ({some_of(unpinned)}). To search those, give two dates."
+        )
     return remarks
+
+
+def some_of(names: list[str]) -> str:
+    return ", ".join(names[:4]) + (", and others" if names[4:] else "")
 
 
 def why_no_search(

@@ -10,7 +10,7 @@ from firstbad.bisection.attempt import Attempt, Boundary
 from firstbad.bisection.bounds import AtMoment, AtVersion, Bound, OnDay, Pinned
 from firstbad.bisection.classifier import Classifier, follow, sample
 from firstbad.bisection.days import environments_on
-from firstbad.bisection.diagnosis import why_no_search, why_not_followed, why_unchanged
+from firstbad.bisection.diagnosis import some_of, why_no_search, why_not_followed, why_unchanged
 from firstbad.bisection.narrow import Narrower
 from firstbad.bisection.pinned import missing_pins, open_pinned
 from firstbad.bisection.probes import Probe, Probes
@@ -125,23 +125,25 @@ def _completed(
     """The ends, with whatever else the project's code needs today."""
     probes = attempt.probes
 
-    def completed(end: Bound, theirs: Callable[[], Pins]) -> Bound:
+    def completed(end: Bound, other: Bound, theirs: Callable[[], Pins]) -> Bound:
         if not (isinstance(end, Pinned) and end.name):
             return end
         if not (end.is_from_git or probes.space.case.checkouts):
             return end
         missing = missing_pins(probes, factor, end, theirs())
-        if added := [f"{name} {v}" for name, v in missing.items() if name not in end.spare]:
-            some = ", ".join(added[:5]) + (", and others" if added[5:] else "")
+        # What neither end lists, such as pytest, is no news.
+        listed = other.pins if isinstance(other, Pinned) else missing
+        borrowed = tuple(name for name in missing if name in listed and name not in end.spare)
+        if borrowed:
             attempt.remarks.append(
-                f"Packages that are needed today were added to {end.name}, at the same versions "
-                f"as at the other end: {some}."
+                f"Packages that are needed today were added to {end.name}, at the versions of the "
+                f"other end: {some_of([f'{name} {missing[name]}' for name in borrowed])}."
             )
-        return replace(end, pins=end.pins | missing)
+        return replace(end, pins=end.pins | missing, borrowed=borrowed)
 
-    bad = completed(bad, lambda: good.pins if isinstance(good, Pinned) else {})
+    bad = completed(bad, good, lambda: good.pins if isinstance(good, Pinned) else {})
     failing = partial(_environments, probes, factor, "--bad", bad, good)
-    return completed(good, lambda: probes.pins(next(failing()))), bad
+    return completed(good, bad, lambda: probes.pins(next(failing()))), bad
 
 
 def _check_ends(
