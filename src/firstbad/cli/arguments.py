@@ -108,6 +108,8 @@ def _matrix(parser: Parser) -> None:
     _flag(parser, "--adaptive", "run only enough to find the changes, and infer the other results")
     _flag(parser, "--between", "run only what makes the changes in results/ more exact")
     _flag(parser, "--fail-on-new", "exit 1 when something that was recorded as a pass now fails")
+    _flag(parser, "--strict", "like --fail-on-new, but a failure with no record at all is new too")
+    add("--junit", type=Path, metavar="FILE", help="also write the results there, as JUnit XML")
     add("--shard", type=_shard, metavar="K/N", help="run only the Kth of N equal parts")
     add("--only", action=Once, metavar="PINS", help="only these versions, as in a==1,b==none")
     add("--keep", type=Path, metavar="DIR", help="keep the environments there, for debugging")
@@ -141,7 +143,8 @@ def _run(parser: Parser) -> None:
     add("--share", action="append", default=[], metavar="PATH",
         help="let all runs use this part of your home, such as a download folder")  # fmt: skip
     add("--as-of", metavar="DATE",
-        help="install other packages as they were on this day, or `today` (default: the day "
+        help="install other packages as they were on this day, at a time such as "
+        "2025-01-03T16:00Z, or `today` (default: the project's lock, or the day "
         "that the version under test came out)")  # fmt: skip
     _flag(parser, "--rerun", "run everything again, and reuse no earlier result")
 
@@ -152,10 +155,12 @@ def _bisect(parser: Parser) -> None:
     add("--package", action=Once, metavar="NAME",
         help=f"the package whose releases to search, or `python` (default: {default})")  # fmt: skip
     add("--good", action=Once, metavar="X",
-        help="where the script passes: a version, a date, pins such as a==1,b==2, a file of pins "
-        "or an environment's folder (default: search for one)")  # fmt: skip
+        help="where the script passes: a version, a date, a time, a git revision (its lock), "
+        "REV:FILE, pins such as a==1,b==2, a file of pins or an environment's folder "
+        "(default: search for one)")  # fmt: skip
     add("--bad", action=Once, metavar="X",
-        help="where it fails, in the same forms (default: the newest)")  # fmt: skip
+        help="where it fails, in the same forms (default: the newest, or the working tree's lock "
+        "if --good is a revision)")  # fmt: skip
     _flag(parser, "--markdown", "print the answer as a bug report, with commands that reproduce it")
     _flag(parser, "--flaky", "the script fails only in some runs, so repeat them")
     add("--confidence", type=float, default=0.999, metavar="P",
@@ -199,9 +204,16 @@ def _check(parser: Parser) -> None:
 
 def _init(parser: Parser) -> None:
     add = parser.add_argument
-    add("packages", nargs="+", metavar="PACKAGE", help="a name, or a range such as 'rich>=13'")
+    add("packages", nargs="*", metavar="PACKAGE",
+        help="a name, or a range such as 'rich>=13' (default: the dependencies of the library "
+        "in this folder)")  # fmt: skip
     add("--python", action="append", metavar="X.Y",
-        help="the Python to use (default: the running one); repeat it to test several")  # fmt: skip
+        help="the Python to use (default: all that the library allows, or else the running one); "
+        "repeat it to test several")  # fmt: skip
+    _flag(parser, "--workflow", "write a GitHub workflow that runs the matrix every week")
+    add("--source", action=Once, metavar="URL",
+        help="where that workflow installs firstbad from, such as git+https://HOST/firstbad "
+        "(default: the git URL that this one came from)")  # fmt: skip
 
 
 def _offers(parser: Parser) -> None:

@@ -46,14 +46,14 @@ HELP = {
         },
     ),
     "matrix": Help(
-        "Run each script in cases/ with each combination of the versions that\n"
-        "matrix.toml lists, save the results in results/, and print the table.\n"
-        "`firstbad init PACKAGE` writes a first matrix.toml.",
+        "Run each case (a script in cases/, or a command in matrix.toml) with each\n"
+        "combination of the versions that matrix.toml lists, save the results in\n"
+        "results/, and print the table. `firstbad init` writes a first matrix.toml.",
         {
             "": "Run whatever has not been run yet",
             "--dry-run": "See what would run",
             "my_case --full": "Run cases/my_case.py with every release",
-            "--fail-on-new": "In CI: fail when something that passed no longer does",
+            "--fail-on-new --junit junit.xml": "In CI: fail on a new failure, and write a report",
         },
     ),
     "table": Help(
@@ -81,9 +81,13 @@ HELP = {
         },
     ),
     "init": Help(
-        "Write a matrix.toml that lists recent releases of these packages, and a\n"
-        "first script in cases/. `firstbad matrix` then runs it.",
+        "Write a first matrix.toml, for `firstbad matrix` to run. In a library's\n"
+        "folder, it runs the library's tests with old and new releases of its\n"
+        "dependencies. Given packages, it lists their recent releases, and comes\n"
+        "with a first script in cases/. No file is ever overwritten.",
         {
+            "": "The library in this folder",
+            "--workflow": "Also run it on GitHub every week, and publish the table",
             "somelib": "One package",
             "'somelib>=2' otherlib --python 3.11 --python 3.12": "Two packages on two Pythons",
         },

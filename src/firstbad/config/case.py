@@ -70,6 +70,7 @@ class Case:
     checkout: Checkout | None = None
     surroundings: Surroundings | None = None
     local: tuple[Local, ...] = ()  # projects on this machine, installed for each run
+    matrix_needs: str = ""  # a hash of what matrix.toml installs beside a project
 
     @property
     def path(self) -> str:
@@ -91,7 +92,8 @@ class Case:
     def revision(self) -> str:
         """A hash of its code. Limits and dependencies are in each cell's conditions instead."""
         if self.checkouts:
-            return digest(self.code, [checkout.revision for checkout in self.checkouts])[:12]
+            files = [checkout.revision for checkout in self.checkouts]
+            return digest(self.code, files, *filter(None, [self.matrix_needs]))[:12]
         if not self.metadata_lines:
             return self.whole_text_revision
         return digest(self.code, self.requires_python, self.settings.flaky)[:12]

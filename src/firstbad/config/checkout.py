@@ -28,6 +28,7 @@ _CACHES = (
 )
 # A folder that holds one of these is an environment, a cache, or a site that firstbad published.
 _MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", ".firstbad")
+JUNIT_START = '<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="firstbad"'
 _CODE = (".py", ".pyx", ".ipynb", ".toml", ".cfg", ".ini", ".sh")
 
 
@@ -142,10 +143,16 @@ def _entry(root: Path, path: str, skip: Collection[str]) -> Iterator[tuple[str, 
         if not any((full / marker).exists() for marker in _MARKERS):
             yield from _walk(root, path, skip)
     elif full.is_file():
-        if not is_our_output(full):
+        if not (is_our_output(full) or _is_our_report(full)):
             yield path, max(LEAST_FILE_SIZE, full.stat().st_size)
     elif full.is_symlink():
         yield path, LEAST_FILE_SIZE
+
+
+def _is_our_report(path: Path) -> bool:
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.read(len(JUNIT_START)) == JUNIT_START.encode()
+    return False
 
 
 def is_our_output(path: Path) -> bool:

@@ -19,7 +19,7 @@ from firstbad.model.revisions import (
 
 MAX_COMBINATIONS = 10_000
 
-_NEWER_THAN_ANY = "9999"
+NEWER_THAN_ANY = "9999"  # stands for `latest` where no index has been asked
 
 Values = Mapping[str, Sequence[AxisValue]]
 
@@ -38,8 +38,8 @@ def check_size(matrix: Matrix) -> None:
 
 def as_written(matrix: Matrix) -> list[dict[str, str]]:
     """The combinations that are not excluded, for listing with no index: `latest` stays a word."""
-    matrix = matrix.with_versions(lambda _, version, __: version, lambda _: _NEWER_THAN_ANY)
-    words = {_NEWER_THAN_ANY: Placeholder.LATEST.value}
+    matrix = matrix.with_versions(lambda _, version, __: version, lambda _: NEWER_THAN_ANY)
+    words = {NEWER_THAN_ANY: Placeholder.LATEST.value}
     allowed = [pins for pins in declared(matrix) if not exclusion(matrix, pins)]
     named = matrix.axes if matrix.python_is_paired else matrix.factors
     return [{axis: words.get(pins[axis], pins[axis]) for axis in named} for pins in allowed]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
@@ -140,6 +140,24 @@ class CommandCase(Limits):
     flaky: bool = False
 
 
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("expected some text, found none")
+    return text.strip()
+
+
+Text = Annotated[str, AfterValidator(_not_blank)]
+
+
+class KnownFailure(Table):
+    """A failure that is expected. Each key but the reason narrows it."""
+
+    reason: Text
+    when: v.Conditions = Field(default_factory=dict)
+    case: Text | None = None
+    tests: Annotated[list[Text], Field(min_length=1), v.OneOrMore] = Field(default_factory=list)
+
+
 Axes = Annotated[dict[v.Name, v.AxisValues], Field(min_length=1), v.DistinctNames]
 
 
@@ -153,7 +171,10 @@ class Matrix(Limits):
     extra: list[Extra] = Field(default_factory=list)
     link: list[LinkRule] = Field(default_factory=list)
     case: list[CommandCase] = Field(default_factory=list)
+    known: list[KnownFailure] = Field(default_factory=list)
     with_: v.AnyRequirements = Field(default_factory=list)
+    groups: Annotated[list[v.Name], v.OneOrMore] | None = None
+    as_of: Literal["release", "today"] | None = None
     env: v.Variables = Field(default_factory=dict)
     unset: list[str] = Field(default_factory=list)
     load_check: v.PythonSource = ""
@@ -172,6 +193,17 @@ class Matrix(Limits):
     def requirements(self) -> list[str]:
         """The part of `with` that names packages on an index."""
         return [text for text in self.with_ if not v.is_folder_or_file(text)]
+
+    @property
+    def installs_project(self) -> bool:
+        folders = (text for text in self.with_ if not text.startswith(("-r", "--requirement")))
+        return bool(self.groups) or any(map(v.is_folder_or_file, folders))
+
+    @property
+    def resolves_today(self) -> bool:
+        """A project that follows `latest` is out to meet new releases, of whichever package."""
+        has_latest = any(Placeholder.LATEST in self._listed(axis) for axis in self.axes)
+        return self.as_of == "today" if self.as_of else has_latest and self.installs_project
 
     @cached_property
     def python_varies(self) -> bool:
@@ -277,6 +309,8 @@ class Matrix(Limits):
             yield f"include[{n}]", included
         for n, rule in enumerate(self.exclude):
             yield f"exclude[{n}].when", rule.when
+        for n, known in enumerate(self.known):
+            yield f"known[{n}].when", known.when
         for n, extra in enumerate(self.extra):
             yield f"extra[{n}].when", extra.when
             found = TEMPLATE_FIELD.findall(" ".join(extra.with_))

@@ -9,10 +9,15 @@ from typing import NoReturn
 
 from firstbad.config.case import Case, Settings
 from firstbad.config.case_loader import CaseLoader
+from firstbad.config.local_project import Local, find_project
 from firstbad.config.matrix import CommandCase, Matrix, load_matrix
 from firstbad.config.values import is_folder_or_file
 from firstbad.errors import UsageError, did_you_mean
-from firstbad.files import read_text
+from firstbad.files import digest, read_text
+
+WORKFLOW = ".github/workflows/firstbad.yml"
+# They are no part of the user's code, so a run gets no copy, and an edit has nothing run again.
+OWN_PATHS = ("results", "matrix.toml", WORKFLOW)
 
 
 class Project:
@@ -28,7 +33,8 @@ class Project:
     def require_matrix(self) -> Matrix:
         if self.matrix is None:
             raise UsageError(
-                "matrix.toml: not found in this folder; start one with `firstbad init PACKAGE`"
+                "matrix.toml: not found in this folder; start one with `firstbad init PACKAGE`, "
+                "or in a library's folder with `firstbad init`"
             )
         return self.matrix
 
@@ -73,6 +79,7 @@ class Project:
         ]
         for case in cases:
             self._check_diagnostic(case)
+        self._check_known()
         return cases
 
     def declared_case(self, name: str) -> Case:
@@ -85,12 +92,39 @@ class Project:
         else:
             others = {path.name for path in self.case_paths.values()}
             case = self.loader.declared_script(self.case_paths[name], others)
-        wanted = filter(is_folder_or_file, self.matrix.with_ if self.matrix else ())
-        return self.loader.requiring(case, list(wanted), "matrix.toml: with")
+        if (matrix := self.matrix) is None:
+            return case
+        wanted = list(filter(is_folder_or_file, matrix.with_))
+        case = self.loader.requiring(case, wanted, "matrix.toml: with")
+        if matrix.groups is not None:
+            case = self._with_only_groups(case, matrix.groups)
+        extras = [(extra.when, extra.with_) for extra in matrix.extra]
+        needs = digest(matrix.with_, matrix.groups, matrix.resolves_today, extras)
+        return replace(case, matrix_needs=needs)
+
+    def _with_only_groups(self, case: Case, groups: list[str]) -> Case:
+        """In place of those that the project installs unasked."""
+        folder = find_project(self.root.resolve())
+        if folder is None:
+            raise UsageError("matrix.toml: groups: there is no pyproject.toml here or above")
+        project = self.loader.project(folder)
+        for name in groups:
+            if name not in project.groups:
+                hint = did_you_mean(name, project.groups) if project.groups else "it has none"
+                raise UsageError(f"matrix.toml: groups: the project has no group {name!r}; {hint}")
+        local = (Local(project, e.extras) if e.project is project else e for e in case.local)
+        case = replace(case, local=tuple(local))
+        return self.loader.with_groups(case, groups) if groups else case
 
     @cached_property
     def loader(self) -> CaseLoader:
-        return CaseLoader(self.root.resolve(), skip={"results"} if self.matrix else set())
+        return CaseLoader(self.root.resolve(), skip=OWN_PATHS if self.matrix else ())
+
+    def _check_known(self) -> None:
+        for n, known in enumerate(self.matrix.known if self.matrix else ()):
+            if known.case and known.case not in self.case_names:
+                hint = did_you_mean(known.case, self.case_names)
+                raise UsageError(f"matrix.toml: known[{n}].case: no case {known.case!r}; {hint}")
 
     def _check_diagnostic(self, case: Case) -> None:
         explained = case.settings.diagnostic_of

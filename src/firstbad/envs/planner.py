@@ -49,6 +49,7 @@ class Planner:
         self.python = python or (matrix.newest_python if matrix else RUNNING_PYTHON)
         self.local = LocalRules()
         self._python_is_given = python is not None
+        self._resolves_today = bool(matrix and matrix.resolves_today)
         self.catalog = Catalog(index, Rules(matrix, platform))
         self.matrix = matrix and self.catalog.checked(matrix)
         self.rules = Rules(self.matrix, platform)
@@ -68,6 +69,7 @@ class Planner:
     ) -> EnvSpec:
         """`pins` holds every axis, and any other factor."""
         python = self.python
+        as_of = Day.TODAY if self._resolves_today and as_of is Day.OF_RELEASE else as_of
         if self.matrix and not self._python_is_given:
             python = self.matrix.python_for(pins)
         pins = pins | {PYTHON: pins.get(PYTHON, python)}

@@ -1,14 +1,19 @@
 """`matrix --scheduler`: the same units of work, handed to Dask. All scheduling is Dask's."""
 
+import tempfile
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Self
 
 from firstbad import __version__
+from firstbad.config.case import Case
 from firstbad.config.matrix import Matrix
 from firstbad.envs.planner import Planner
 from firstbad.errors import HarnessError, UsageError
 from firstbad.files import digest
+from firstbad.matrix.parcel import Parcel
 from firstbad.matrix.units import LocalRunner, OnRecord, Unit
 from firstbad.results.cells import Record
 from firstbad.results.facts import HostLinks
@@ -22,6 +27,14 @@ except ImportError:
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 120
+
+
+def refuse_projects(cases: Sequence[Case]) -> None:
+    if names := [case.name for case in cases if case.checkouts]:
+        raise UsageError(
+            f"--scheduler: {', '.join(names)} must run in a copy of this project, which a "
+            "cluster's workers cannot see; use --shard K/N on machines that each have a checkout"
+        )
 
 
 class ClusterRunner:
@@ -52,7 +65,9 @@ class ClusterRunner:
         try:
             self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
             # Bound to one object, which Dask passes through without looking inside.
-            tasks = [_Task(planner, unit, self._run) for unit in units]
+            cases = {case.name: case for unit in units for case in unit.cases}
+            parcels = {name: Parcel.of(case) for name, case in cases.items()}
+            tasks = [_Task(planner, unit, parcels, self._run) for unit in units]
             futures = [self._client.submit(task.judge, pure=False) for task in tasks]
             # A unit's records arrive whole or not at all, so one that Dask retries is not doubled.
             for future in distributed.as_completed(futures, loop=self._client.loop):
@@ -65,7 +80,10 @@ class ClusterRunner:
 
 
 class _Task:
-    def __init__(self, planner: Planner, unit: Unit, run: tuple[str, bool]) -> None:
+    def __init__(
+        self, planner: Planner, unit: Unit, parcels: dict[str, Parcel], run: tuple[str, bool]
+    ) -> None:
+        self.parcels = [parcels[case.name] for case in unit.cases]
         self.matrix: Matrix | None = planner.matrix
         self.links: list[HostLinks] = [
             host for host in planner.links if host.links[0].pins.items() & unit.pins.items()
@@ -79,7 +97,13 @@ class _Task:
         context, tester = _worker_tools(*self.run)
         records: list[Record] = []
         planner = Planner(self.matrix, context.index, context.machine.platform, self.links)
-        LocalRunner(context, tester, planner).run([self.unit], records.append)
+        with tempfile.TemporaryDirectory(prefix="firstbad-") as folder:
+            cases = [
+                parcel.unpack(case, Path(folder, case.name))
+                for parcel, case in zip(self.parcels, self.unit.cases, strict=True)
+            ]
+            unit = replace(self.unit, cases=cases)
+            LocalRunner(context, tester, planner).run([unit], records.append)
         name = str(distributed.get_worker().name)
         worker = digest(name)[:8] if "://" in name else name  # By default it is the address.
         return [r.model_copy(update={"worker": worker}).model_dump_json() for r in records]

@@ -23,8 +23,12 @@ def refine(
     evidence: Callable[[], Sequence[Cell]],
     may_mix: Callable[[Pins, str], bool],
     measure: Callable[[list[Need]], object],
+    most_mixtures: int | None = None,
 ) -> None:
-    """`may_mix` says whether a case may be, and has not yet been, judged in a combination."""
+    """`may_mix` says whether a case may be, and has not yet been, judged in a combination.
+
+    With a limit on mixtures, each change is narrowed by halves, and not by trying them all.
+    """
     tried: set[tuple[str, str, int | None]] = set()
 
     def untried(needs: list[Need]) -> list[Need]:
@@ -35,7 +39,12 @@ def refine(
 
     while True:
         steps = [step for group in comparable(evidence()) for step in find_steps(group)]
-        mixtures = [n for step in steps for n in _mixtures(step) if may_mix(n.pins, n.case)]
+        if most_mixtures is None:
+            mixtures = [n for step in steps for n in _mixtures(step) if may_mix(n.pins, n.case)]
+        else:
+            halves = ([n for n in _splits(step) if may_mix(n.pins, n.case)] for step in steps)
+            left = most_mixtures - sum(runs is None for _, _, runs in tried)
+            mixtures = [needs[0] for needs in halves if needs][:left]
         # Mixtures can move a change to other cells, so it is confirmed only after them.
         needs = untried(mixtures) or untried([n for step in steps for n in _confirmations(step)])
         if not needs:
@@ -48,6 +57,15 @@ def _mixtures(step: Step) -> Iterator[Need]:
     for versions in itertools.product(*step.moved.values()):
         pins = step.before.factors | dict(zip(step.moved, versions, strict=True))
         if pins not in (step.before.factors, step.after.factors):
+            yield Need(pins, step.after.case)
+
+
+def _splits(step: Step) -> Iterator[Need]:
+    """Ways to move only the first or the last few factors, the most even first."""
+    moved = list(step.moved)
+    for cut in sorted(range(1, len(moved)), key=lambda cut: abs(2 * cut - len(moved))):
+        for part in (moved[:cut], moved[cut:]):
+            pins = step.before.factors | {name: step.after.factors[name] for name in part}
             yield Need(pins, step.after.case)
 
 

@@ -13,6 +13,8 @@ from firstbad.envs.planner import Planner
 from firstbad.errors import UsageError
 from firstbad.files import slug
 from firstbad.matrix import adaptive, selection
+from firstbad.matrix.library import own_requirements
+from firstbad.matrix.library_rows import LibraryRows
 from firstbad.matrix.progress import Progress
 from firstbad.matrix.refine import Need, refine
 from firstbad.matrix.units import LocalRunner, Runner, Unit
@@ -20,12 +22,15 @@ from firstbad.model.revisions import Pins, label, order
 from firstbad.results.cells import TRIED, Cell, Record
 from firstbad.results.changes import find_changes
 from firstbad.results.findings import Findings, best_of, load_findings, place
+from firstbad.results.known import mark_known
 from firstbad.results.store import Store
 from firstbad.results.worse import Baseline
 from firstbad.runner import shell
 from firstbad.testing.context import Context
 from firstbad.testing.local import with_local_needs
 from firstbad.testing.tester import UvTester
+
+LEAST_MIXTURES = 8
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Options:
     adaptive: bool = False
     between: bool = False
     fail_on_new: bool = False
+    strict: bool = False
     shard: tuple[int, int] | None = None
     only: str = ""
     keep: Path | None = None
@@ -54,7 +60,10 @@ class MatrixRun:
         combinations.check_size(project.require_matrix())  # before asking the index about it
         cases = project.cases(options.cases)
         if not cases:
-            raise UsageError("cases/: expected at least one script, such as cases/my_bug.py")
+            raise UsageError(
+                "cases/: expected at least one script, such as cases/my_bug.py, or a [[case]] in "
+                "matrix.toml"
+            )
         self._store = Store(project.results)
         self._recorded = load_findings(project, context.log, compare=False)
         self._baseline = Baseline(self._recorded.stored if options.fail_on_new else [])
@@ -62,18 +71,26 @@ class MatrixRun:
         self.planner = Planner(project.matrix, context.index, platform, links)
         assert self.planner.matrix
         self.matrix = self.planner.matrix
+        local = [each.project for case in cases for each in case.local]
         cases, self.planner.local = with_local_needs(
             cases, project.loader, context, self.planner.python
         )
         self._tester = UvTester(context, self._store)
         self.cluster: Runner | None = None
 
-        declared = combinations.declared(self.matrix)
+        self._library: LibraryRows | None = None
+        if local:
+            own = own_requirements(local, project.loader, context, self.planner.python)
+            self._library = LibraryRows(self.planner, self._tester, own, cases)
+            declared = self._library.declared(project.require_matrix(), context)
+        else:
+            declared = combinations.declared(self.matrix)
+        self.is_strict = options.strict or bool(local or self.matrix.known)
         self._declared = set(map(label, declared))
         catalog = self.planner.catalog
         chosen = selection.choose(self.matrix, declared, catalog, options.only, full=options.full)
-        self._excluded = [pins for pins in chosen if combinations.exclusion(self.matrix, pins)]
-        allowed = [pins for pins in chosen if not combinations.exclusion(self.matrix, pins)]
+        self._excluded = [pins for pins in chosen if self._exclusion(pins)]
+        allowed = [pins for pins in chosen if not self._exclusion(pins)]
         self._chosen = selection.shard(allowed, catalog, *(options.shard or (1, 1)))
 
         self._durations = {c.case: c.duration for c in self._recorded.cells if c.is_judged}
@@ -93,7 +110,9 @@ class MatrixRun:
         for history in histories:
             self._store.save(history)
         earlier = [] if options.shard else self._recorded_within_span()
-        refine(lambda: self._evidence(earlier), self._may_mix, self._measure_needs)
+        # A library has many axes and a slow case, so it cannot afford every mixture.
+        most = max(len(self._chosen), LEAST_MIXTURES) if self._library else None
+        refine(lambda: self._evidence(earlier), self._may_mix, self._measure_needs, most)
         if options.keep:
             self._keep_environments(options.keep.resolve())
         cells = best_of(r for key, r in self._records.items() if key in asked or options.between)
@@ -112,7 +131,11 @@ class MatrixRun:
             runs_all = len(waiting) == len(self._cases)
             yield PlanEntry(pins, len(waiting), "" if runs_all else reason, stand_ins)
         for pins in self._excluded:
-            yield PlanEntry(pins, 0, str(combinations.exclusion(self.matrix, pins)))
+            yield PlanEntry(pins, 0, str(self._exclusion(pins)))
+
+    def _exclusion(self, pins: Pins) -> str | None:
+        by_rule = combinations.exclusion(self.matrix, pins)
+        return by_rule or (self._library.why_outside(pins) if self._library else None)
 
     def _unit(self, pins: Pins, cases: Sequence[str] = ()) -> Unit:
         """Of the named cases, or else all."""
@@ -156,11 +179,16 @@ class MatrixRun:
         options = self._options
         if options.shard or self.cluster:
             record.shell = ""  # The user has declared these machines to be parts of one run.
-        record.passed_on = self._baseline.passed_on(record)
+        mark_known(record, self.matrix.known)
+        # It is no fault of a library that some releases of its dependencies do not go together.
+        is_excused = self._library is not None and record.verdict == "no-install"
+        if options.fail_on_new and not is_excused:
+            record.passed_on = self._baseline.passed_on(record)
+            record.new_failures = self._baseline.unaccepted(record) if self.is_strict else []
         self._records[label(record.factors), record.case] = record
         # --full has thousands of cells that cannot be tried; a file for each would tell nothing.
         if record.evidence != "static" or label(record.factors) in self._declared:
-            accepts = not (options.fail_on_new or options.between)
+            accepts = is_excused or not (options.fail_on_new or options.between)
             is_new = self._store.save(record, accept_failure=accepts)
             record.cached |= record.evidence not in TRIED and not is_new
         return record
@@ -196,7 +224,7 @@ class MatrixRun:
             if list(pins) != list(spans) or not (is_ours or self._options.between):
                 return False
             is_within = all(spans[f][0] <= order(v) <= spans[f][-1] for f, v in pins.items())
-            if not is_within or combinations.exclusion(self.matrix, pins):
+            if not is_within or self._exclusion(pins):
                 return False
             ((_, [case]),) = self._unit(pins, [cell.case]).environments(self.planner)
             return cell.short == case.short
@@ -214,7 +242,9 @@ class MatrixRun:
             return False
         record = self._records.get((label(pins), case))
         is_judged = record is not None and record.evidence != "inferred"
-        return not (is_judged or combinations.exclusion(self.matrix, pins))
+        if is_judged or self._exclusion(pins):
+            return False
+        return self._library is None or self._library.may_mix(pins, self._chosen)
 
     def _measure_needs(self, needs: list[Need]) -> None:
         units = []

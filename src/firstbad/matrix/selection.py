@@ -21,18 +21,22 @@ def choose(
         releases = {axis: [r.version for r in catalog.releases(axis)] for axis in matrix.axes}
         chosen = combinations.distinct([*chosen, *combinations.full(matrix, releases)])
     with values.blaming("--only"):
-        wanted = {name: _version(name, text, matrix, catalog) for name, text in split_pins(only)}
+        wanted = {
+            name: _version(name, text, matrix, catalog, chosen) for name, text in split_pins(only)
+        }
     chosen = [p for p in chosen if all(order(p[f]) == order(v) for f, v in wanted.items())]
     if not chosen:
         raise UsageError(f"--only: the matrix has no combination {label(wanted)}; see --dry-run")
     return chosen
 
 
-def _version(factor: str, text: str, matrix: Matrix, catalog: Catalog) -> str:
+def _version(factor: str, text: str, matrix: Matrix, catalog: Catalog, rows: list[Pins]) -> str:
     if factor not in matrix.factors:
         raise ValueError(f"{factor!r} is not an axis; {did_you_mean(factor, matrix.factors)}")
     if factor == PYTHON:
         return values.python_version(text)
+    if values.is_latest(text) and matrix.installs_project:
+        return max((pins[factor] for pins in rows), key=order)
     if values.is_latest(text):
         return catalog.latest(factor, "--only")
     version = values.version(text, (ABSENT,))

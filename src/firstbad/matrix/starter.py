@@ -8,7 +8,6 @@ from packaging.requirements import Requirement
 
 from firstbad.envs.catalog import Catalog
 from firstbad.errors import UsageError
-from firstbad.files import write_atomically
 from firstbad.model.revisions import series
 from firstbad.sources.releases import Target
 
@@ -48,13 +47,10 @@ for package in {packages}:
 '''
 
 
-def start_project(
+def first_files(
     root: Path, wanted: Sequence[str], catalog: Catalog, targets: Sequence[Target]
-) -> list[Path]:
-    """Returns the files written. It never overwrites one."""
+) -> dict[Path, str]:
     matrix, case = root / "matrix.toml", root / "cases" / "imports.py"
-    if matrix.exists():
-        raise UsageError(f"{matrix} exists already; edit it, or run init in an empty folder")
     axes = {r.name: _versions(r, catalog, targets[-1]) for r in map(Requirement, wanted)}
     lines = "\n".join(f"{name} = {json.dumps(versions)}" for name, versions in axes.items())
     pythons = [target.python for target in targets]
@@ -62,9 +58,7 @@ def start_project(
     files = {matrix: MATRIX.format(python=python, axes=lines)}
     if not case.exists():
         files[case] = CASE.format(packages=json.dumps(list(axes)))
-    for path, text in files.items():
-        write_atomically(path, text)
-    return list(files)
+    return files
 
 
 def _versions(wanted: Requirement, catalog: Catalog, target: Target) -> list[str]:

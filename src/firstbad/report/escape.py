@@ -16,6 +16,11 @@ def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n").replace("\t", " ")
 
 
+def xml(text: str) -> str:
+    """Without the characters that XML cannot hold even when they are escaped."""
+    return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))
+
+
 def markdown(text: str) -> str:
     text = one_line(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return _AUTOLINK.sub(r"\\\g<0>", _MARKUP.sub(r"\\\g<0>", text))

@@ -11,7 +11,7 @@ from tabulate import tabulate
 
 from firstbad.model.revisions import ABSENT
 from firstbad.model.runs import FAILURES, JUDGED
-from firstbad.report import escape, words
+from firstbad.report import escape, known, words
 from firstbad.results.cells import TRIED, Cell
 from firstbad.results.facts import Change
 from firstbad.results.findings import Findings
@@ -25,6 +25,7 @@ LEGEND = {
     "static": "read from the wheels",
     "old": "run before the case or matrix.toml was last edited",
     "short": "run below its full size",
+    "known": "declared in matrix.toml as a known failure",
 }
 
 
@@ -98,6 +99,7 @@ class Section:
         shown = {flag for cell in self.cells if not _is_out_of_reach(cell) for flag in _flags(cell)}
         yield from (f"({flag}): {meaning}" for flag, meaning in LEGEND.items() if flag in shown)
         yield from filter(None, [self.simulated_pass_note, self.stand_in_note])
+        yield from known.notes(self.cells)
         if (
             len({cell.shell for cell in self.cells if cell.is_judged and not cell.outdated} - {""})
             > 1
@@ -233,5 +235,6 @@ def _flags(cell: Cell) -> list[str]:
         "overruled": cell.overruled and cell.evidence != "static",
         "old": cell.outdated,
         "short": cell.short and cell.is_judged and not cell.stand_in,
+        "known": bool(cell.known),
     }
     return [flag for flag, applies in flags.items() if applies]

@@ -59,6 +59,12 @@ class Cell(Stored):
     python: PythonVersion
     python_is_axis: bool = False
     passed_on: CheckedPins | None = None  # `--fail-on-new` found it worse than the cell there
+    tests: dict[str, str] = Field(default_factory=dict)  # the signature of each that failed
+    new_failures: list[str] = Field(default_factory=list)  # of `failed`, by `--fail-on-new`
+    # These three follow from the [[known]] tables of today's matrix.toml.
+    known: str = ""  # the reason, if all that failed here is known to
+    known_tests: dict[str, str] = Field(default_factory=dict)  # the reason for each
+    no_longer_fails: list[str] = Field(default_factory=list)  # known failures that did not happen
     machine: Machine
     date: str
     duration: float = 0.0
@@ -67,6 +73,13 @@ class Cell(Stored):
     def is_judged(self) -> bool:
         """Whether the case ran here, if only against a simulator."""
         return self.verdict in JUDGED and self.evidence in TRIED
+
+    @property
+    def failed(self) -> list[str]:
+        """The tests that failed or, if it names none, its verdict. Known failures are left out."""
+        if self.verdict in ("pass", "not-run") or self.known:
+            return []
+        return [name for name in self.tests or [self.verdict] if name not in self.known_tests]
 
     @property
     def is_intermittent(self) -> bool:
@@ -111,7 +124,6 @@ class Record(Cell):
     installed: CheckedPins = Field(default_factory=dict)
     as_of: str | None = None
     notes: list[str] = Field(default_factory=list)
-    tests: dict[str, str] = Field(default_factory=dict)  # the signature of each that failed
     worker: str | None = None
     log: str = ""
     stacks: str = ""

@@ -13,6 +13,7 @@ from firstbad.model.revisions import pins_order
 from firstbad.results.cells import TRIED, Cell, Record, Stored
 from firstbad.results.changes import find_changes
 from firstbad.results.facts import Cause, Change, History, HostLinks, Link, Lock, Profile, Wheels
+from firstbad.results.known import KNOWN_FIELDS, mark_known
 from firstbad.results.store import Damaged, Store, read
 from firstbad.text import Log
 
@@ -49,7 +50,9 @@ class Findings:
             record = read(self.files[id(cell)])
         except Damaged:
             record = None
-        return record if isinstance(record, Record) else Record(**vars(cell))
+        if not isinstance(record, Record):
+            return Record(**vars(cell))
+        return record.model_copy(update={name: getattr(cell, name) for name in KNOWN_FIELDS})
 
     def lists(self) -> dict[str, Sequence[Stored]]:
         """What the table's JSON holds."""
@@ -102,6 +105,8 @@ def _hold_against(matrix: Matrix | None, cases: dict[str, Case], cells: list[Cel
                 today = setup(cell.platform, tuple(cell.factors.items()), case.dependencies)
                 is_outdated |= cell.conditions != today.fingerprint(case.sized(long=not cell.short))
         vars(cell)["outdated"] = is_outdated  # Through vars(), since cells share one set of fields.
+        if matrix and matrix.known:
+            mark_known(cell, matrix.known)
 
 
 def _overrule_simulations(cells: list[Cell]) -> None:

@@ -31,7 +31,8 @@ KINDS: dict[str, type[Stored]] = {
 }
 Fact = Record | Cause | HostLinks | Lock | History | Profile | Wheels
 T = TypeVar("T")
-_DERIVED = {"cached", "outdated", "overruled"}  # worked out each time, and never stored
+# Worked out each time, and never stored.
+_DERIVED = {"cached", "outdated", "overruled", "known", "known_tests", "no_longer_fails"}
 
 
 class Damaged(Exception):
@@ -94,6 +95,8 @@ class Store:
             if isinstance(old, Record) and isinstance(fact, Record):
                 keeps_mark = fact.verdict != "pass" and not accept_failure
                 fact.passed_on = fact.passed_on or (old.passed_on if keeps_mark else None)
+                marked = [*fact.new_failures, *(old.new_failures if keeps_mark else ())]
+                fact.new_failures = [name for name in fact.failed if name in marked]
             if _is_as_good(old, fact):
                 return False
             break

@@ -5,12 +5,14 @@ from contextlib import ExitStack
 from firstbad.cli.output import answer, log, show, stop_status
 from firstbad.config.project import Project
 from firstbad.errors import UsageError
+from firstbad.files import write_atomically
 from firstbad.matrix.run import MatrixRun, Options
 from firstbad.model.revisions import label
-from firstbad.report import data, words
+from firstbad.report import data, junit, known, words
 from firstbad.results.facts import HostLinks
 from firstbad.results.findings import Findings
 from firstbad.results.store import Store
+from firstbad.results.worse import is_new_failure
 from firstbad.testing.context import Context
 from firstbad.text import counted
 
@@ -26,37 +28,62 @@ def main(arguments: Namespace) -> int:
         adaptive=arguments.adaptive,
         between=arguments.between,
         shard=arguments.shard,
-        fail_on_new=arguments.fail_on_new,
+        fail_on_new=arguments.fail_on_new or arguments.strict,
+        strict=arguments.strict,
         only=arguments.only or "",
         keep=arguments.keep,
     )
+    if arguments.junit and arguments.junit.is_dir():
+        raise UsageError(f"--junit: expected a file's name, but {arguments.junit} is a folder")
     project = Project()
+    if arguments.scheduler:
+        from firstbad.matrix import cluster
+
+        cluster.refuse_projects(project.cases(options.cases))
     with Context(log, jobs=arguments.jobs, rerun=arguments.rerun) as context, ExitStack() as stack:
         run = MatrixRun(project, context, options)
         if arguments.dry_run:
             return _show_plan(run, arguments.json)
         if arguments.scheduler:
-            from firstbad.matrix.cluster import ClusterRunner
-
-            cluster = ClusterRunner(arguments.scheduler, run.planner, rerun=arguments.rerun)
-            run.cluster = stack.enter_context(cluster)
+            runner = cluster.ClusterRunner(arguments.scheduler, run.planner, rerun=arguments.rerun)
+            run.cluster = stack.enter_context(runner)
         findings = run.run()
+    if arguments.junit:
+        write_atomically(arguments.junit, junit.as_xml(findings))
     reused = words.reused(sum(cell.cached and cell.is_judged for cell in findings.cells), "result")
     if arguments.json:
         stop_status()
         data.write_json(sys.stdout, {"cells": findings.cells, "changes": findings.changes})
-        if reused:
-            log(reused)
+        for line in filter(None, [*known.no_longer_failing(findings.cells), reused]):
+            log(line)
     else:
         table = _table(findings, project) if findings.cells else "There was nothing to run."
         show(f"{table}\n\n{reused}".strip())
-    worse = [cell for cell in findings.cells if cell.passed_on and arguments.fail_on_new]
+    if not options.fail_on_new:
+        return 0
+    # A shard may rightly be left with nothing. A whole job that tested nothing is broken.
+    is_whole = not (options.shard or options.only or options.between)
+    is_idle = run.is_strict and is_whole and not any(cell.is_judged for cell in findings.cells)
+    if is_idle:
+        log("Nothing could be tested, so a new failure would go unseen.")
+    return 1 if _report_new_failures(findings) or is_idle else 0
+
+
+def _report_new_failures(findings: Findings) -> bool:
+    worse = list(filter(is_new_failure, findings.cells))
     for cell in worse:
-        was = f"it did not fail on {label(cell.passed_on or {})}"
-        log(f"new failure: {cell.case}, {cell.word} on {label(cell.factors)}; {was}")
+        parts = [f"new failure: {cell.case}, {cell.word} on {label(cell.factors)}"]
+        if cell.tests:
+            parts.append(f"in {words.names(cell.new_failures or cell.failed)}")
+        if cell.passed_on:
+            parts.append(f"it did not fail on {label(cell.passed_on)}")
+        log("; ".join(parts))
     if worse:
-        log("To accept these failures, run the matrix once without --fail-on-new.")
-    return 1 if worse else 0
+        log(
+            "To accept these failures, run the matrix once without --fail-on-new, or declare them "
+            "under [[known]] in matrix.toml."
+        )
+    return bool(worse)
 
 
 def _table(findings: Findings, project: Project) -> str:

@@ -9,6 +9,7 @@ from firstbad.errors import UsageError
 from firstbad.model.revisions import ABSENT, order, pins_order
 from firstbad.report import data
 from firstbad.results.cells import Cell
+from firstbad.results.declared import declared_cells
 from firstbad.results.findings import Findings, load_findings
 
 
@@ -44,6 +45,8 @@ def _declared(findings: Findings, matrix: Matrix) -> list[Cell]:
         tested = {cell.pins.get(axis, ABSENT) for cell in findings.cells}
         return max(tested & finals or tested or [ABSENT], key=order)
 
+    if matrix.installs_project:
+        return declared_cells(findings.cells, matrix)
     matrix = matrix.with_versions(lambda _, version, __: version, newest_recorded)
     rows = set(map(pins_order, combinations.declared(matrix)))
     return [cell for cell in findings.cells if pins_order(cell.factors) in rows]
