@@ -161,7 +161,7 @@ def test_a_member_of_a_workspace_has_only_its_own_part_of_the_lock(folder, index
     for name in ("lib", "other", "near-needs"):
         index.add_series(name, 3)
     folder.write("pyproject.toml", '[tool.uv.workspace]\nmembers = ["packages/*"]')
-    sources = ANY_PYTHON + "[tool.uv]\npackage = false\nsources.near.workspace = true"
+    sources = ANY_PYTHON + "[tool.uv]\nsources.near.workspace = true"
     write_project(folder, ["lib", "near"], sources, within="packages/app")
     write_project(folder, ["near-needs"], ANY_PYTHON, name="near", within="packages/near")
     write_project(folder, ["other"], ANY_PYTHON, name="far", within="packages/far")
@@ -268,6 +268,16 @@ def test_python_is_a_suspect_when_the_revisions_differ_in_it(folder, index, pyth
     index.add("lib", "1.0")
     for python, settings in (("3.11", old), ("3.12", new)):
         application(folder, *settings)
+        commit_lock(folder, NEW, "-p", python_path(python))
+    answer, _ = bisect(folder, *REVISIONS, *ON_OLD_PYTHON)
+    assert changes(answer) == [("regression", "python", "3.11", "3.12")]
+
+
+def test_a_package_is_built_on_a_python_that_it_has_dropped(folder, index, python_path):
+    index.add("lib", "1.0")
+    for python in ("3.11", "3.12"):
+        write_project(folder, rest=f'requires-python = ">={python}"')
+        folder.write(".python-version", python)
         commit_lock(folder, NEW, "-p", python_path(python))
     answer, _ = bisect(folder, *REVISIONS, *ON_OLD_PYTHON)
     assert changes(answer) == [("regression", "python", "3.11", "3.12")]

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
@@ -105,7 +104,7 @@ class BoundReader:
             raise ValueError(f"{python.parents[1]} is no environment; for a project, name its lock")
         if self.pythons.adopt(python) is None:
             raise ValueError(f"expected {python} to be a CPython that runs natively here")
-        pins = installed_pins(python, self._warn_unless_own)
+        pins = installed_pins(python, self.log, self.own)
         pins = {name: v for name, v in pins.items() if name not in {"pip", *self.own}}
         if (python.parents[1] / "conda-meta").is_dir():
             for name, version in packages(pins).items():
@@ -120,11 +119,6 @@ class BoundReader:
         if self.python_is_fixed:
             del pins[PYTHON]
         return pins
-
-    def _warn_unless_own(self, warning: str) -> None:
-        about = re.search(r"left out ([\w.-]+),", warning)
-        if not (about and values.package_name(about[1]) in self.own):
-            self.log(warning)
 
     def _from_git(self, end: GitEnd) -> Pinned:
         listing = end.load(self.parts)

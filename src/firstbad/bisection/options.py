@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Self, get_args
 
-from firstbad.bisection.times import as_text, parse_time
-from firstbad.bisection.times import cutoff as cutoff
+from firstbad.bisection.times import as_text, cutoff, parse_time
 from firstbad.config import values
 from firstbad.config.matrix import Limits
 from firstbad.config.pinfiles import parse_pins

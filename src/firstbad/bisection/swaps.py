@@ -8,9 +8,9 @@ from functools import partial
 from firstbad.bisection.attempt import Attempt, Boundary, Sides
 from firstbad.bisection.classifier import Classifier
 from firstbad.bisection.narrow import Narrower
-from firstbad.bisection.options import cutoff
 from firstbad.bisection.probes import Probe
 from firstbad.bisection.timeline import Timeline, known_versions
+from firstbad.bisection.times import cutoff
 from firstbad.envs.planner import AsOf, Day
 from firstbad.model.requirements import name_of
 from firstbad.model.revisions import PYTHON, Pins, Revision, between, order

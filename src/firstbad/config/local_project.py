@@ -18,7 +18,6 @@ from firstbad.files import read_text
 Table = dict[str, Any]
 
 PROJECT_FILES = ("pyproject.toml", "setup.py")
-LOCK_FILES = ("uv.lock", "poetry.lock", "pylock.toml")
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,19 +81,6 @@ class LocalProject:
             return from_constraint("python", constraint, "").condition or "*"
         with values.blaming(f"{self.pyproject}: requires-python"):
             return values.condition(self._project.get("requires-python", "*"))
-
-    @property
-    def lock_file(self) -> Path | None:
-        folders = [self.folder, *_workspaces(self.folder)]
-        paths = (folder / name for folder in folders for name in LOCK_FILES)
-        return next((path for path in paths if path.is_file()), None)
-
-    @property
-    def python_version(self) -> str | None:
-        """From .python-version, which pyenv and uv both read."""
-        path = self.folder / ".python-version"
-        lines = read_text(path).split("\n") if path.is_file() else []
-        return next((line.strip() for line in lines if line.strip()[:1] not in "#"), None)
 
     @property
     def groups(self) -> dict[str, bool]:

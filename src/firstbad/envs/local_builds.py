@@ -4,6 +4,7 @@ A project is installed as editable, as `uv run` would install it. What the insta
 environment is kept apart, and laid over whichever environment a run is in.
 """
 
+import re
 import shutil
 import threading
 from collections.abc import Sequence
@@ -15,7 +16,9 @@ from firstbad.config.checkout import Checkout
 from firstbad.config.local_project import LocalProject
 from firstbad.envs.cache import Cache
 from firstbad.envs.messages import Refusal
+from firstbad.envs.pythons import Interpreter
 from firstbad.envs.uv import Uv
+from firstbad.model.revisions import satisfies
 from firstbad.text import Log
 from firstbad.workloads.project_copy import ProjectCopy
 
@@ -38,11 +41,11 @@ class LocalBuilds:
         self._cache, self._uv, self._log = cache, uv, log
         self._lock = threading.RLock()
         self._snapshots: dict[Checkout, Path] = {}
-        self._trees: dict[tuple[Checkout, Path], Path] = {}
-        self._builds: dict[tuple[LocalProject, Path], Build | Refusal] = {}
+        self._trees: dict[tuple[Checkout, Interpreter], Path] = {}
+        self._builds: dict[tuple[LocalProject, Interpreter], Build | Refusal] = {}
 
     def copy(
-        self, main: Checkout | None, projects: Sequence[LocalProject], python: Path
+        self, main: Checkout | None, projects: Sequence[LocalProject], python: Interpreter
     ) -> ProjectCopy:
         """Raises Refusal if a project does not build."""
         builds = [self.build(project, python) for project in projects if project.is_package]
@@ -53,7 +56,7 @@ class LocalBuilds:
             installed={place: file for build in builds for place, file in build.files.items()},
         )
 
-    def build(self, project: LocalProject, python: Path) -> Build:
+    def build(self, project: LocalProject, python: Interpreter) -> Build:
         with self._lock:
             if (project, python) not in self._builds:
                 self._log(f"building {project.name or project.folder.name} in a private copy")
@@ -65,14 +68,19 @@ class LocalBuilds:
             raise found
         return found
 
-    def _install(self, project: LocalProject, python: Path) -> Build:
-        blank, folder = self._cache.blank_environment(python, self._uv), self._cache.new_folder()
+    def _install(self, project: LocalProject, python: Interpreter) -> Build:
+        blank, folder = (
+            self._cache.blank_environment(python.path, self._uv),
+            self._cache.new_folder(),
+        )
         shutil.copytree(blank, folder, symlinks=True, dirs_exist_ok=True)
         source = self._tree(project.checkout, python) / project.subfolder
         name = project.name or project.folder.name
+        if not satisfies(python.version, project.requires_python):
+            _allow_any_python(source / "pyproject.toml")
 
         def install(*how: str) -> None:
-            options = ["-q", "--no-deps", f"--python={folder}/bin/python"]
+            options = ["-q", "--no-deps", "--no-sources", f"--python={folder}/bin/python"]
             self._uv.run("pip", "install", *options, *how, source.as_uri(), builds=[name])
 
         try:
@@ -85,7 +93,7 @@ class LocalBuilds:
         added = (p for p in places if not (blank / p).exists() and p.parts[0] != "lib64")
         return Build({str(p): folder / p for p in added if "__pycache__" not in p.parts})
 
-    def _tree(self, checkout: Checkout, python: Path) -> Path:
+    def _tree(self, checkout: Checkout, python: Interpreter) -> Path:
         """A build leaves files among the sources, and they are for one Python."""
         with self._lock:
             if checkout not in self._snapshots:  # Taken once, so that a later edit changes nothing.
@@ -98,3 +106,10 @@ class LocalBuilds:
                 tree = self._trees[checkout, python] = self._cache.new_folder()
                 shutil.copytree(self._snapshots[checkout], tree, symlinks=True, dirs_exist_ok=True)
             return self._trees[checkout, python]
+
+
+def _allow_any_python(pyproject: Path) -> None:
+    """An end may be on a Python that the project has dropped since. The tester checks the rest."""
+    if pyproject.is_file():
+        text = pyproject.read_bytes()
+        pyproject.write_bytes(re.sub(rb"(?m)^[ \t]*requires-python\s*=.*", b"", text))

@@ -2,7 +2,10 @@
 
 import contextlib
 import json
+from collections.abc import Container
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from firstbad.config import values
 from firstbad.config.offline_uv import offline_uv
@@ -20,8 +23,8 @@ def python_in(path: Path) -> Path | None:
     return python if python.name.startswith("python") and python.parent.name == "bin" else None
 
 
-def installed_pins(python: Path, warn: Log) -> Pins:
-    """Python itself, and every package."""
+def installed_pins(python: Path, warn: Log, own: Container[str] = ()) -> Pins:
+    """Python itself, and every package. The user's `own` are expected to be editable."""
     # uv would list one folder only, and miss what `pip install --user` has added.
     version, *folders = tool_output(str(python), "-E", "-c", _DESCRIBE, timeout=30).split("\n")
     if not folders:
@@ -32,7 +35,8 @@ def installed_pins(python: Path, warn: Log) -> Pins:
             listing = offline_uv("pip", "list", "--format=json", "-p", python, "--target", folder)
         for entry in json.loads(listing):
             if "editable_project_location" in entry:
-                warn(f"{python}: left out {entry['name']}, which is an editable install")
+                if canonicalize_name(entry["name"]) not in own:
+                    warn(f"{python}: left out {entry['name']}, which is an editable install")
                 continue
             with contextlib.suppress(ValueError):
                 pins.setdefault(

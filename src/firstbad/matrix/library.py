@@ -64,7 +64,7 @@ class Library:
 
     @cached_property
     def _built(self) -> PackageMetadata:
-        python = self.context.pythons.require(self._python).path
+        python = self.context.pythons.require(self._python)
         try:
             return self.context.builds.build(self.project, python).distribution.metadata
         except Refusal as refusal:

@@ -76,7 +76,7 @@ def local_names(case: Case, loader: CaseLoader, context: Context, python: str) -
 def _needs(loader: CaseLoader, context: Context, python: str, warn: Log) -> LocalNeeds:
     def read_metadata(project: LocalProject) -> metadata.Distribution:
         try:
-            return context.builds.build(project, context.pythons.require(python).path).distribution
+            return context.builds.build(project, context.pythons.require(python)).distribution
         except Refusal as refusal:
             raise UsageError(f"{project.folder} does not build: {refusal.summary}") from None
 

@@ -195,7 +195,7 @@ class UvTester:
         public = [*resolution.pins, *resolution.pins.values(), *settings.variables.values()]
         project = None
         if case.checkouts:
-            python = context.pythons.require(spec.target.python).path
+            python = context.pythons.require(spec.target.python)
             projects = [local.project for local in case.local]
             try:
                 project = context.builds.copy(case.checkout, projects, python)
