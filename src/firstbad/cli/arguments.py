@@ -147,6 +147,7 @@ def _bisect(parser: Parser) -> None:
 
 
 def _table(parser: Parser) -> None:
+    parser.add_argument("cases", nargs="*", metavar="CASE", help="show only these cases")
     parser.add_argument("--format", choices=["text", "markdown", "csv", "json"], default="text",
         help="text is one screen (default); the others hold everything")  # fmt: skip
     _flag(parser, "--all", "show every case in every environment")

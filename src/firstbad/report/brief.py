@@ -106,7 +106,8 @@ def _change_line(change: Change) -> str:
     before, after = change.verdicts
     event = {"regression": f"{after} began", "fix": f"{before} fixed"}
     suspects = [release(change.package, change.after)]
-    suspects += [release(name, span[1]) for name, span in change.together.items()]
+    if not change.cause:  # A search has cleared the others.
+        suspects += [release(name, span[1]) for name, span in change.together.items()]
     where = f"in {' or '.join(suspects)}"
     if change.untested:
         where = f"after {release(change.package, change.before)}, by {' or '.join(suspects)}"

@@ -1,5 +1,6 @@
 import sys
 from argparse import Namespace
+from dataclasses import replace
 
 from firstbad.cli.output import log, show
 from firstbad.config import combinations
@@ -20,6 +21,8 @@ def main(arguments: Namespace) -> int:
         raise UsageError("--brief is for text and Markdown; CSV and JSON always hold everything")
     project = Project()
     findings = load_findings(project, log)
+    if arguments.cases:
+        findings = _only(findings, {case.name for case in project.cases(arguments.cases)})
     if arguments.declared:
         findings.cells = _declared(findings, project.require_matrix())
     if arguments.json or arguments.format == "json":
@@ -35,6 +38,15 @@ def main(arguments: Namespace) -> int:
         else:
             print(brief_markdown(findings) if arguments.brief else as_markdown(findings))
     return 0
+
+
+def _only(findings: Findings, names: set[str]) -> Findings:
+    return replace(
+        findings,
+        cells=[cell for cell in findings.cells if cell.case in names],
+        changes=[change for change in findings.changes if change.case in names],
+        cases={name: case for name, case in findings.cases.items() if name in names},
+    )
 
 
 def _declared(findings: Findings, matrix: Matrix) -> list[Cell]:
