@@ -1,18 +1,23 @@
 """The published site, in a real browser. The records here are made up for the tests."""
 
 import csv
-import os
-import shutil
 
 import pytest
-from playwright.sync_api import Error, sync_playwright
+from browsing import PHONE, titles
 from made_up import PLACED, Results, report
+from playwright.sync_api import expect
 
 from firstbad.config.project import Project
 from firstbad.model.machine import Machine
+from firstbad.report.site import answers
+from firstbad.report.site.prose import prose
+from firstbad.report.site.writer import write_site
 from firstbad.results.cells import Record
 from firstbad.results.facts import HostLinks, Link, Profile
+from firstbad.results.findings import load_findings
 from firstbad.results.store import Store
+
+pytest_plugins = ["browsing"]
 
 M1 = Machine(platform="macos-arm64", os="macOS 12.4 (21F79)", chip="Apple M1", gpu="Apple M1")
 HOSTILE = '=1+1 <img src=x onerror="window.hit=1"></script>|[a](b)\x1b[2J/../../escape'
@@ -25,19 +30,6 @@ REPORT = """
     # ///
     "Fits a model."
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        try:
-            path = next(filter(None, map(shutil.which, names)), None)
-            yield playwright.chromium.launch(executable_path=path)
-        except Error:
-            if os.environ.get("CI"):
-                raise
-            pytest.skip("no Chromium is installed")
 
 
 @pytest.fixture
@@ -61,22 +53,13 @@ def save(folder):
 
 
 @pytest.fixture
-def visit(folder, browser):
-    page = browser.new_page()
-    problems = []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on(
-        "request", lambda request: request.url.startswith("file:") or problems.append(request.url)
-    )
-
-    def visit():
-        folder.run("publish", "site")
-        page.goto((folder.path / "site/index.html").as_uri())
+def visit(folder, page):
+    def visit(address="", **variables):
+        folder.run("publish", "site", **variables)
+        page.goto((folder.path / "site/index.html").as_uri() + address)
         return page
 
-    yield visit
-    page.close()
-    assert problems == []
+    return visit
 
 
 def test_the_first_screen_answers_and_a_cell_leads_to_its_evidence(save, visit):
@@ -91,20 +74,22 @@ def test_the_first_screen_answers_and_a_cell_leads_to_its_evidence(save, visit):
     )
     save("3.0", "pass", evidence="inferred")
     page = visit()
-    assert "pip install lib==1.0" in page.inner_text("#answer")
+    assert "pip install lib==1.0" in page.inner_text("#install")
+    assert "GPU" not in page.inner_text("#install") and page.locator("#overview").count() == 0
+    assert "Broken since lib 2.0." in page.inner_text("#faults")
     assert "lib 1.0 → 2.0" in page.inner_text("#changes")
     page.click("#grids a.crash")
     evidence = page.text_content(".evidence:target")
     for fact in ("SIGSEGV", "the log", "the stack", "dep==7", "firstbad run fit --with lib==2.0"):
         assert fact in evidence
     page.click("text=Source")
-    assert "Fits a model." in page.inner_text("pre")
+    expect(page.locator("pre")).to_contain_text("Fits a model.")
 
 
 def test_nothing_unmeasured_is_recommended(save, visit):
     save("3.0", "pass", evidence="inferred")
     save("2.0", "pass", revision="older")
-    assert "no evidence to choose on" in visit().inner_text("#answer")
+    assert "no evidence to choose on" in visit().inner_text("#install")
 
 
 def test_the_filter_lives_in_the_address(save, visit):
@@ -115,9 +100,7 @@ def test_the_filter_lives_in_the_address(save, visit):
     page.select_option("[data-key='v.lib']", "3.0")
     page.reload()
     assert "verdict=hang" in page.url
-    assert page.locator("#grids td a").evaluate_all("all => all.map(a => a.title)") == [
-        "fit on 3.0: hang, measured"
-    ]
+    assert titles(page, "#grids td a") == ["fit on 3.0: hang, measured"]
 
 
 def test_each_kind_of_evidence_looks_different(save, visit):
@@ -132,7 +115,7 @@ def test_each_kind_of_evidence_looks_different(save, visit):
         save(f"{n}.0", "hang", **fields)
     style = """all => all.map(a => getComputedStyle(a))
         .map(s => s.background + s.border + s.borderRadius + s.opacity)"""
-    assert len(set(visit().locator("#grids td a.hang").evaluate_all(style))) == len(kinds) + 1
+    assert len(set(visit().locator("#grids td a.hang").evaluate_all(style))) == len(kinds)
 
 
 def test_machines_stay_apart_and_only_real_hardware_contradicts_a_report(save, visit):
@@ -140,11 +123,14 @@ def test_machines_stay_apart_and_only_real_hardware_contradicts_a_report(save, v
     save("1.0", "crash", machine=M1.model_copy(update={"virtual_gpu": True}))
     save("1.0", "hang", machine=M1.model_copy(update={"os": "macOS 12.1 (21C52)"}))
     page = visit()
-    assert page.locator("#grids table").count() == 4
-    assert page.locator("#grids a.contradicts").evaluate_all("all => all.map(a => a.title)") == [
-        "fit on 1.0: pass, measured, contradicts a report",
-        "fit on 1.0: hang, reported, contradicts a measurement",
+    assert page.locator("#grids table").count() == 3
+    assert titles(page, "#grids a.contradicts") == [
+        "fit on 1.0: pass, measured, contradicts a report"
     ]
+    page.click("#faults a")
+    expect(page.locator(".rows .contradicts")).to_have_attribute(
+        "title", "hang, reported, contradicts a measurement"
+    )
 
 
 def test_keyboard_phone_and_dark_mode(save, visit):
@@ -157,7 +143,7 @@ def test_keyboard_phone_and_dark_mode(save, visit):
     light = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.emulate_media(color_scheme="dark")
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
-    page.set_viewport_size({"width": 360, "height": 700})
+    page.set_viewport_size(PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     page.click("#grids a.crash")
     page.wait_for_selector(".evidence")
@@ -179,7 +165,10 @@ def test_other_peoples_text_stays_text(folder, save, visit):
     texts = dict.fromkeys(("case", "signature", "reason", "log", "stacks", "worker"), HOSTILE)
     save("1.0", "pass", machine=machine, **texts)
     save("2.0", "crash", machine=machine, **texts)
-    page = visit()
+    page = visit("?my.lib=2.0&q=escape")
+    expect(page.locator("#verdict")).to_contain_text("<img src=x")
+    expect(page.locator("#found")).to_contain_text("<img src=x")
+    assert page.locator("img").count() == 0
     written = {path for path in folder.path.parent.rglob("*") if path.is_file()}
     assert all(path.is_relative_to(folder.path) for path in written)
     for path in (path for path in written if path.suffix == ".html"):
@@ -188,8 +177,9 @@ def test_other_peoples_text_stays_text(folder, save, visit):
         assert page.locator("img").count() == 0 and page.evaluate("window.hit") is None
     markdown = (folder.path / "site/results.md").read_text()
     assert "<img" not in markdown and "[a](b)" not in markdown and "\\|" in markdown
-    with (folder.path / "site/results.csv").open() as file:
-        assert not any(field.startswith("=") for row in csv.reader(file) for field in row)
+    for name in ("results.csv", "everything.csv"):
+        with (folder.path / "site" / name).open() as file:
+            assert not any(field.startswith("=") for row in csv.reader(file) for field in row)
     assert "\x1b" not in folder.run("table").stdout
 
 
@@ -219,11 +209,12 @@ def test_a_simulated_pass_never_looks_like_a_real_one(results, visit):
     real, ran = (page.locator(f"#grids a.{name}").evaluate(look) for name in ("pass", "ran"))
     assert all(one != other for one, other in zip(real, ran, strict=True))
     page.select_option("[data-key=verdict]", "pass")
+    assert titles(page, "#overview td a") == []
     assert page.locator("#grids td a").count() == 1
     page.select_option("[data-key=verdict]", "ran")
     page.click("#grids a.ran")
-    assert PLACED in page.inner_text(".evidence:target h2")
-    assert "A simulation" in page.inner_text(".strength")
+    assert PLACED in page.inner_text(".evidence:target h3")
+    assert "A simulation" in page.inner_text("#banner")
 
 
 def test_an_overruled_cell_says_so(results, visit):
@@ -242,8 +233,18 @@ def test_an_environment_has_pins_for_each_python(results, visit):
     page.wait_for_selector(".pins")
     summaries = page.locator(".pins > summary").all_inner_texts()
     assert summaries == ["Python 3.9", "Python 3.12", "Python 3.13: does not install"]
-    page.click("text=Python 3.12")
-    assert "dep==3.12" in page.locator(".pins").nth(1).inner_text()
+    pins = page.locator(".pins").nth(1)
+    assert "python3.12 -m venv venv-2.0-1.0" in pins.text_content()
+    exact = results.folder.path / "site/env" / pins.locator("a").get_attribute("href")
+    assert exact.read_text() == "lib==2.0\nplug==1.0\ndep==3.12\n"
+
+
+def test_overridden_pins_are_installed_from_their_file(results, visit):
+    results.lock("2.0", overridden=True)
+    page = visit()
+    page.click("#grids a.simulated.crash")
+    name = page.get_attribute(".pins a", "href").removeprefix("../pins/")
+    assert page.text_content(".pins code").endswith(f"pip install --no-deps -r {name}")
 
 
 def test_a_cases_page_has_its_knowledge_as_text(results, visit):
@@ -261,13 +262,13 @@ def test_a_cases_page_has_its_knowledge_as_text(results, visit):
         ],
     )
     page = visit()
-    page.click("#timelines a:text-is('probe')")
+    page.click("#faults a:text-is('probe')")
     page.click("#facts a:text-is('fit')")
     page.wait_for_selector("#workarounds")
-    text = page.inner_text("main").partition("Source")[0]
+    text = page.inner_text("main").partition("The script")[0]
     for fact in (
         "silent wrong result",
-        "Not confirmed on macos-arm64. Cost: 10% slower",
+        "Cost: 10% slower. Not confirmed on macos-arm64.",
         "wrong result on lib >=1,<3, plug 1.0",
         "2023-05",
         "fixed in lib >=3, plug 1.0, read from the code",
@@ -280,11 +281,18 @@ def test_a_cases_page_has_its_knowledge_as_text(results, visit):
 def test_a_report_over_a_range_is_found_by_each_version_in_it(results, visit):
     results.case("fit", reports=[report("pass", "<2"), report("hang", ">=2,<4")])
     page = visit()
-    assert "lib 1.0 → 2.0" in page.locator("#changes li:has(.reported)").inner_text()
-    assert page.locator("[data-key='v.lib'] option").all_inner_texts() == ["any", "2.0", "1.0"]
+    assert "Broken since lib 2.0 with plug 1.0." in page.inner_text("#faults")
     page.select_option("[data-key='v.lib']", "2.0")
-    assert page.locator("#grids a.reported").evaluate_all("all => all.map(a => a.title)") == [
-        "fit on >=2,<4 / 1.0: hang, reported"
+    assert titles(page, "#overview a.reported") == [
+        "fit on 2.0 / 1.0: hang, reported; crash on simulated Metal"
+    ]
+
+
+def test_a_measurement_on_the_target_comes_before_all_other_evidence(results, visit):
+    results.case("fit", reports=[report("hang", "2.0")])
+    results.measure("2.0", "pass")
+    assert titles(visit("?v.lib=2.0&v.plug=1.0"), "#overview td a") == [
+        "fit on 2.0 / 1.0: pass, measured, contradicts a report"
     ]
 
 
@@ -298,3 +306,47 @@ def test_the_links_page_says_what_was_read_from_each_plugin(results, visit):
     page.wait_for_selector(".evidence")
     newer, older = page.locator(".evidence").all_inner_texts()
     assert "561 kernels for 184 ops" in newer and "an unmapped read" in older
+
+
+def test_the_stand_in_banner_is_there_when_nothing_could_be_run(results, visit):
+    results.save("3.0", "none", "not-run", results.findings().cells[0].machine)
+    page = visit()
+    page.click("#grids th a:text-is('3.0')")
+    expect(page.locator("#banner")).to_contain_text("cpu stands in for lib")
+
+
+def test_a_generic_matrix_has_the_form_too(save, visit):
+    save("1.0", "pass")
+    save("2.0", "crash", signature="SIGSEGV")
+    page = visit()
+    page.select_option("[data-key='my.lib']", "2.0")
+    expect(page.locator("#verdict .advice h3")).to_have_text(
+        "Advice: move to lib 1.0, on Python 3.9."
+    )
+
+
+def test_with_too_many_combinations_the_page_points_to_check(folder, save, page, monkeypatch):
+    save("1.0", "pass")
+    monkeypatch.setattr(answers, "MOST_ANSWERS", 1)
+    write_site(load_findings(Project(folder.path), pytest.fail), folder.path / "site")
+    page.goto((folder.path / "site/index.html").as_uri())
+    assert "firstbad check" in page.inner_text("#check") and page.locator("#mine").count() == 0
+
+
+def test_a_project_with_no_results_has_a_site(visit):
+    assert "no evidence to choose on" in visit().inner_text("#install")
+
+
+def test_only_the_tools_own_repository_is_named_as_its_source(folder, save, visit):
+    github = {"GITHUB_SERVER_URL": "https://example.org", "GITHUB_REPOSITORY": "me/it"}
+    assert "uv tool install path/to/firstbad" in visit(**github).inner_text("#tool")
+    folder.write("src/firstbad/__init__.py", "")
+    assert "uv tool install git+https://example.org/me/it" in visit(**github).inner_text("#tool")
+
+
+def test_backticks_become_code_and_only_known_addresses_become_links():
+    text = "Use `a<b`, not <i>` (https://a.org/1; https://b.org/2)."
+    assert prose(text, {"https://a.org/1"}) == (
+        "Use <code>a&lt;b</code>, not &lt;i&gt;` "
+        '(<a href="https://a.org/1" rel="noreferrer">a.org/1</a>; https://b.org/2).'
+    )

@@ -29,16 +29,20 @@ def write_csv(out: TextIO, cells: list[Cell]) -> None:
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(["case", *axes, *CSV_FIELDS, *CSV_PLACE])
     for cell in cells:
-        row = [
-            cell.case,
-            *(cell.pins.get(axis, "") for axis in axes),
-            *(str(getattr(cell, name)) for name in CSV_FIELDS),
-            words.stand_ins(cell.installed_as) if cell.stand_in else "",
-            cell.platform,
-            cell.machine.title,
-            cell.python,
-            cell.date,
-            cell.simulator,
-            str(cell.overruled),
-        ]
+        row = [cell.case, *(cell.pins.get(axis, "") for axis in axes), *csv_fields(cell).values()]
         writer.writerow(map(escape.spreadsheet, row))
+
+
+def csv_fields(cell: Cell) -> dict[str, str]:
+    """The columns that follow the case and its versions."""
+    place = [
+        words.stand_ins(cell.installed_as) if cell.stand_in else "",
+        cell.platform,
+        cell.machine.title,
+        cell.python,
+        cell.date,
+        cell.simulator,
+        str(cell.overruled),
+    ]
+    fields = {name: str(getattr(cell, name)) for name in CSV_FIELDS}
+    return fields | dict(zip(CSV_PLACE, place, strict=True))

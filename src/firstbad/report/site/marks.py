@@ -11,9 +11,13 @@ from firstbad.model.runs import verdict_word
 from firstbad.report import words
 from firstbad.results.cells import Cell
 
+UNFIXED = "unfixed"  # reported on earlier releases, with no known fix
 SYMBOLS = {
+    "unknown": "",
+    "links": "○",
     "pass": "✓",
     words.RAN: "▷",
+    UNFIXED: "?",
     "wrong": "≠",
     "crash": "✕",
     "hang": "∞",
@@ -35,6 +39,7 @@ class Mark:
     simulator: str = ""
     overruled: bool = False
     meaning: str = ""  # of a pass on that simulator
+    virtual_gpu: bool = False
 
     @classmethod
     def plain(cls, verdict: str, evidence: str = "measured", **flags: Any) -> "Mark":
@@ -47,7 +52,7 @@ class Mark:
     @property
     def classes(self) -> str:
         flags = {
-            "stand-in": self.stand_in,
+            "stand-in": self.stand_in or self.virtual_gpu,
             "simulated": self.simulator and self.evidence != "simulated",
             "old": self.outdated,
             "overruled": self.overruled,
@@ -57,15 +62,35 @@ class Mark:
         return " ".join(["mark", self.verdict, evidence, *(k for k, on in flags.items() if on)])
 
     @property
+    def is_real(self) -> bool:
+        is_imitation = self.stand_in or self.virtual_gpu or self.simulator
+        return self.evidence == "measured" and not is_imitation
+
+    @property
+    def basis(self) -> str:
+        """Its evidence, in words."""
+        if self.simulator:
+            return (
+                f"{'inferred from' if self.evidence == 'inferred' else 'seen on'} {self.simulator}"
+            )
+        if self.evidence == "static":
+            return "read from the wheels"
+        place = (
+            " on a stand-in" if self.stand_in else " on a virtual GPU" if self.virtual_gpu else ""
+        )
+        return words.basis(self.evidence) + place
+
+    @property
     def text(self) -> str:
         if self.verdict == "not-run":
             return f"not run on {self.simulator}" if self.simulator else "not run"
+        if self.verdict == UNFIXED:
+            return f"{self.word}: no fix is known"
         if self.simulator:
             parts = [f"{self.word} on {self.simulator}"]
             parts += ["inferred"] if self.evidence == "inferred" else []
         else:
-            evidence = words.basis(self.evidence)
-            parts = [self.word, f"{evidence} on a stand-in" if self.stand_in else evidence]
+            parts = [*filter(None, [self.word, self.basis])]
         if self.meaning:
             parts.append(f"which is not a pass: {self.meaning.removesuffix('.')}")
         if self.overruled:
@@ -105,7 +130,13 @@ def mark_of(cell: Cell, cases: Mapping[str, Case]) -> Mark:
             meaning=cell.reason if cell.verdict == "pass" and cell.is_judged else "",
         )
     stand_in = cell.stand_in and cell.verdict != "not-run" and not cell.simulator
-    clashes = bool(contradicted(cell, cases))
     return Mark(
-        cell.verdict, cell.evidence, cell.word, stand_in, cell.outdated, clashes, cell.ratio
+        cell.verdict,
+        cell.evidence,
+        cell.word,
+        stand_in=stand_in,
+        outdated=cell.outdated,
+        contradicts=bool(contradicted(cell, cases)),
+        ratio=cell.ratio,
+        virtual_gpu=cell.machine.virtual_gpu and cell.is_judged,
     )

@@ -1,41 +1,60 @@
-// Copy buttons, and arrow keys in grids. Each grid is one tab stop, however many cells it has.
+// On every page: copy buttons, and arrow keys in grids.
 "use strict";
 
-for (const box of document.querySelectorAll(".command")) {
-  const button = Object.assign(document.createElement("button"), { textContent: "Copy" });
-  button.addEventListener("click", async () => {
-    const code = box.querySelector("code");
-    try {
-      await navigator.clipboard.writeText(code.textContent);
-      button.textContent = "Copied";
-    } catch {
-      getSelection().selectAllChildren(code);
-    }
-  });
-  box.append(button);
-}
+const COPIED_FOR = 2000; // milliseconds
 
-function makeOneTabStop(table) {
-  table.querySelectorAll("a").forEach((link) => (link.tabIndex = -1));
-  const first = table.querySelector("td a");
-  if (first) first.tabIndex = 0;
+document.addEventListener("click", async ({ target: button }) => {
+  if (!button.matches(".command button")) return;
+  const code = button.parentElement.querySelector("code");
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+  } catch {
+    getSelection().selectAllChildren(code);
+    return;
+  }
+  // Only one command is on the clipboard, so only one button may say so.
+  for (const other of document.querySelectorAll(".command button")) other.textContent = "Copy";
+  button.textContent = "Copied";
+  clearTimeout(button.timer);
+  button.timer = setTimeout(() => (button.textContent = "Copy"), COPIED_FOR);
+});
+
+// Each grid is one tab stop, however many cells it has.
+function makeOneTabStop(table, stop = table.querySelector("td a") ?? table.querySelector("a")) {
+  for (const link of table.querySelectorAll("a")) link.tabIndex = link === stop ? 0 : -1;
 }
-document.querySelectorAll("table.grid").forEach(makeOneTabStop);
+for (const table of document.querySelectorAll("table.grid")) makeOneTabStop(table);
 
 const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
+
+// The next cell with a link in a straight line. Failing that, the nearest in the next row with any.
+function neighbour(table, cell, [down, right]) {
+  const hasLink = (other) => other.querySelector("a");
+  const ahead = (items, at, step) => (step > 0 ? [...items].slice(at + 1) : [...items].slice(0, at).reverse());
+  if (right) return ahead(cell.parentElement.cells, cell.cellIndex, right).find(hasLink);
+  const rows = ahead(table.rows, cell.parentElement.rowIndex, down).map((row) => [...row.cells].filter(hasLink));
+  const distance = (other) => Math.abs(other.cellIndex - cell.cellIndex);
+  const inLine = rows.flat().find((other) => !distance(other));
+  return inLine ?? rows.find((row) => row.length)?.sort((a, b) => distance(a) - distance(b))[0];
+}
+
+// The browser does not know that the headers cover part of the box, so it is told how much.
+function reveal(table, cell) {
+  const top = table.tHead.contains(cell) ? 0 : table.tHead.offsetHeight;
+  const left = cell.cellIndex ? cell.parentElement.cells[0].offsetWidth : 0;
+  table.parentElement.style.scrollPadding = `${top}px 0 0 ${left}px`;
+  cell.scrollIntoView({ block: "nearest", inline: "nearest" });
+}
 
 document.addEventListener("keydown", (event) => {
   const table = event.target.closest("table.grid");
   const cell = event.target.closest("td, th");
   if (!table || !cell || !(event.key in ARROWS) || event.altKey || event.metaKey) return;
   event.preventDefault();
-  const [down, right] = ARROWS[event.key];
-  let [row, column] = [cell.parentElement.rowIndex, cell.cellIndex];
-  let next;
-  do next = table.rows[(row += down)]?.cells[(column += right)];
-  while (next && !next.querySelector("a"));
-  if (next) {
-    event.target.tabIndex = -1;
-    Object.assign(next.querySelector("a"), { tabIndex: 0 }).focus();
-  }
+  const next = neighbour(table, cell, ARROWS[event.key]);
+  if (!next) return;
+  const link = next.querySelector("a");
+  makeOneTabStop(table, link);
+  link.focus({ preventScroll: true });
+  reveal(table, next);
 });

@@ -1,0 +1,104 @@
+"""The packages as a reader knows them, and the adviser that every page consults."""
+
+from functools import cached_property
+
+from firstbad.advice.adviser import Advice, Adviser
+from firstbad.advice.assessment import Assessment, Installation
+from firstbad.advice.summarise import summarise
+from firstbad.advice.summary import Summary
+from firstbad.config.knowledge import Knowledge
+from firstbad.config.rules import Rules
+from firstbad.model.revisions import ABSENT, Pins, order, packages, series
+from firstbad.results.findings import Findings
+
+
+class Catalog:
+    def __init__(self, findings: Findings) -> None:
+        self.findings = findings
+        self.summary = summary = summarise(findings)
+        self.adviser = _BulkAdviser(summary)
+        self.plugins = [axis for axis in summary.axes[1:] if axis in summary.gpu_axes]
+        self.extras = [a for a in summary.axes[1:] if a in {*summary.companions} - {*self.plugins}]
+        self.versions = {axis: summary.versions(axis) for axis in summary.axes}
+        self.cases = sorted({*findings.cases, *(cell.case for cell in findings.cells)})
+        self._rules = Rules(findings.matrix, summary.target or "")
+
+    @property
+    def title(self) -> str:
+        return self.summary.title or ", ".join(self.summary.axes) or "firstbad"
+
+    @property
+    def target(self) -> str:
+        """The machine that the readers have."""
+        platform = self.summary.target or ""
+        return "a Mac" if platform.startswith("macos") else platform or "the real device"
+
+    @cached_property
+    def pythons(self) -> list[str]:
+        """Those that a reader can choose from."""
+        matrix, summary = self.findings.matrix, self.summary
+        declared = [*map(series, matrix.target_pythons)] if matrix else []
+        seen = [*(row.python for row in summary.rows), *(c.python for c in summary.candidates)]
+        return sorted({*declared, *filter(None, seen)}, key=order)
+
+    def knowledge(self, case: str) -> Knowledge:
+        declared = self.findings.cases.get(case)
+        return declared.settings if declared else Knowledge()
+
+    def case_title(self, case: str) -> str:
+        return self.knowledge(case).title.removesuffix(".") or case
+
+    def name(self, axis: str, version: str | None = None) -> str:
+        """What people install for that release of an axis, or else for its newest."""
+        version = version or next(reversed(self.versions.get(axis, [])), ABSENT)
+        return axis if version == ABSENT else self._rules.published_as(axis, version)
+
+    def named(self, pins: Pins) -> str:
+        return " with ".join(f"{self.name(axis, v)} {v}" for axis, v in packages(pins).items())
+
+    def installation(self, pins: Pins, python: str | None = None) -> Installation:
+        """An axis that the pins leave out is not installed."""
+        full = {axis: pins.get(axis, ABSENT) for axis in self.summary.axes}
+        names = {axis: self.name(axis, version) for axis, version in packages(full).items()}
+        return Installation(full, python, names={a: n for a, n in names.items() if a != n})
+
+    def assess(self, pins: Pins, python: str | None = None) -> Assessment:
+        return self.adviser.assess_installation(self.installation(pins, python))
+
+    def advise(self, pins: Pins, python: str | None = None) -> Advice:
+        return self.adviser.advise(self.installation(pins, python))
+
+    def usual(self, lead: str) -> Pins:
+        """A release of the first axis, with the release of each companion that goes with it."""
+        matrix = self.findings.matrix
+        companions = self.summary.companions
+        paired = {a: matrix.package(a).paired_with(lead) for a in companions} if matrix else {}
+        return paired | {self.summary.lead: lead}
+
+
+class _BulkAdviser(Adviser):
+    """Gives the same answers as its base, for thousands of installations in seconds."""
+
+    def __init__(self, summary: Summary) -> None:
+        super().__init__(summary)
+        no_reports: dict[str, list[object]] = {case: [] for case in summary.reports}
+        self._without_reports = Adviser(summary.model_copy(update={"reports": no_reports}))
+        self._advice: dict[str, Advice] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[Summary]]:
+        """Its indexes cannot be pickled, so another process builds its own."""
+        return type(self), (self.summary,)
+
+    def assess_installation(self, mine: Installation) -> Assessment:
+        # Most pairs do not load, and then nothing is said of the reports, which are slow to weigh.
+        rough = self._without_reports.assess_installation(mine)
+        return rough if rough.is_blocked else super().assess_installation(mine)
+
+    def advise(self, installation: Installation) -> Advice:
+        if self.summary.has_gpu(installation.pins):
+            return super().advise(installation)
+        # Every release of a plugin leads to the same question about doing without it.
+        key = repr(installation)
+        if key not in self._advice:
+            self._advice[key] = super().advise(installation)
+        return self._advice[key]
