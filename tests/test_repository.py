@@ -10,8 +10,10 @@ import nox
 import pytest
 
 from conftest import ROOT, Folder
+from firstbad.bisection.answer import Change
 from firstbad.config import combinations
 from firstbad.config.project import Project
+from firstbad.report.answers import sentence
 from firstbad.results.findings import load_findings
 from tools.refresh import generated
 
@@ -78,6 +80,28 @@ def test_imports_point_one_way(stage):
     assert [s for s in STAGES[STAGES.index(stage) + 1 :] if f"from firstbad.{s}" in source] == []
 
 
-def test_the_readmes_table_and_the_shipped_summary_match_the_results():
+def test_the_readmes_search_is_the_one_that_the_results_record():
+    causes = [cause.change for cause in load_findings(Project(ROOT), print).causes]
+    (change,) = [c for c in causes if c.case == "grouped_conv" and c.simulator]
+    readme = " ".join((ROOT / "README.md").read_text().split())
+    assert sentence(Change.model_construct(**vars(change))) in readme
+    assert f"failure: {change.signature}" in readme
+
+
+def test_every_page_of_the_docs_is_listed_and_every_link_leads_somewhere():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    for page in pages:
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name}: {file}"
+            titles = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
+            anchors = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+            assert not anchor or anchor in anchors, f"{page.name}: {file}#{anchor}"
+    assert [
+        page.name for page in pages[1:] if f"docs/{page.name}" not in pages[0].read_text()
+    ] == []
+
+
+def test_the_output_in_the_docs_and_the_shipped_summary_match_the_results():
     stale = [path.name for path, text in generated().items() if path.read_text() != text]
     assert stale == [], "run `nox -s docs`"
