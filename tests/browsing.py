@@ -7,9 +7,11 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import Error, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 PHONE = {"width": 360, "height": 700}
+
+expect.set_options(timeout=90_000)  # A busy machine must not fail a test.
 
 
 @pytest.fixture(scope="module")

@@ -54,7 +54,10 @@ class Catalog:
         return axis if version == ABSENT else self._rules.published_as(axis, version)
 
     def named(self, pins: Pins) -> str:
-        return " with ".join(f"{self.name(axis, v)} {v}" for axis, v in packages(pins).items())
+        names = [
+            f"{self.name(axis, version)} {version}" for axis, version in packages(pins).items()
+        ]
+        return " with ".join(filter(None, [*names[:1], " and ".join(names[1:])]))
 
     def installation(self, pins: Pins, python: str | None = None) -> Installation:
         """An axis that the pins leave out is not installed."""

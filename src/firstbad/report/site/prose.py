@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from firstbad.report.escape import printable
 
@@ -22,6 +22,12 @@ def prose(text: str, links: Collection[str] = ()) -> Markup:
         else:
             html += part
     return html
+
+
+def whole_words(command: str) -> Markup:
+    """Each word in a span, so that no line breaks at a hyphen within a package's name."""
+    words = str(escape(printable(command))).split(" ")
+    return Markup(" ".join(f"<span>{word}</span>" for word in words))
 
 
 def link(address: str) -> Markup:

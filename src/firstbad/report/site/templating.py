@@ -1,7 +1,7 @@
 """The templates, and the names that they can use."""
 
 import shlex
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import jinja2
@@ -31,7 +31,8 @@ def load_templates(site: Contents, **values: object) -> jinja2.Environment:
     )
     reports = [report for each in site.summary.reports.values() for report in each]
     links = {address for report in reports for address in (report.link, report.source) if address}
-    templates.filters |= {"prose": partial(prose.prose, links=links), "link": prose.link}
+    templates.filters["prose"] = cache(partial(prose.prose, links=links))
+    templates.filters |= {"link": prose.link, "whole_words": prose.whole_words}
     for helper in (
         *(as_requirements, install_command, label, order, packages, run_arguments),
         *(confirmation, contradicted, counted, link_mark, Mark, slug),
