@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from made_up import Results, add_regression, report
 
 from firstbad.report import words
 from firstbad.report.advice import as_text, fault_block
+from made_up import Results, add_regression, report
 
 
 @pytest.fixture

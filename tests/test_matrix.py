@@ -209,7 +209,9 @@ def test_latest_and_fail_on_new_catch_the_next_bad_release(folder, index):
     folder.case("use", USE)
     folder.run("matrix", "--fail-on-new")
     index.add("lib", "3.0", work("1 / 0"), day="2021-01-01")
-    assert "new failure: use, crash on 3.0" in folder.run("matrix", "--fail-on-new", status=1).stderr
+    assert (
+        "new failure: use, crash on 3.0" in folder.run("matrix", "--fail-on-new", status=1).stderr
+    )
     folder.run("bisect", "use")
     assert "did not fail on 2.0" in folder.run("matrix", "--fail-on-new", status=1).stderr
     assert [c["pins"]["lib"] for c in folder.json("table", "--declared")["cells"]] == ["1.0", "3.0"]

@@ -3,10 +3,9 @@
 import csv
 
 import pytest
-from browsing import PHONE, titles
-from made_up import PLACED, Results, report
 from playwright.sync_api import expect
 
+from browsing import PHONE, titles
 from firstbad.config.project import Project
 from firstbad.model.machine import Machine
 from firstbad.report.site import answers
@@ -16,6 +15,7 @@ from firstbad.results.cells import Record
 from firstbad.results.facts import HostLinks, Link, Profile
 from firstbad.results.findings import load_findings
 from firstbad.results.store import Store
+from made_up import PLACED, Results, report
 
 pytest_plugins = ["browsing"]
 

@@ -9,9 +9,9 @@ import random
 import re
 
 import pytest
-from browsing import PHONE, titles
 from playwright.sync_api import expect
 
+from browsing import PHONE, titles
 from conftest import ROOT, Folder
 from firstbad.advice.adviser import Adviser
 from firstbad.config.project import Project

@@ -35,6 +35,7 @@ class Adviser:
         self._series = {
             a: sorted({order(series(v)) for v in known}) for a, known in versions.items()
         }
+        self._ranks: dict[tuple[str, str], int] = {}
         self._unbeaten: dict[object, list[Choice]] = {}
 
     def assess(self, pins: Pins, python: str | None = None) -> Assessment:
@@ -82,19 +83,18 @@ class Adviser:
         return Choice(candidate, self.assess_installation(mine))
 
     def _candidates(self, axes: frozenset[str]) -> list[Candidate]:
-        """Those with exactly these axes. Where none is on record, others with the rest left out."""
+        """Those with exactly these axes, and failing that, others with the rest left out."""
         summary = self.summary
-        exact = [each for each in summary.candidates if packages(each.pins).keys() == axes]
-        if exact or summary.lead not in axes:
-            return exact
         unwanted = dict.fromkeys(set(summary.axes) - axes, ABSENT)
         found = {}
-        for each in summary.candidates:
-            if packages(each.pins).keys() > axes:
+        for each in summary.candidates if summary.lead in axes else ():
+            present = packages(each.pins).keys()
+            key = pins_order(each.pins | unwanted), each.python
+            if present == axes:
+                found[key] = each
+            elif present > axes and key not in found:
                 reduced = {"pins": each.pins | unwanted, "install": {}, "also": []}
-                found[pins_order(each.pins | unwanted), each.python] = each.model_copy(
-                    update=reduced
-                )
+                found[key] = each.model_copy(update=reduced)
         return list(found.values())
 
     def _distance(self, choice: Choice, mine: Installation) -> tuple[object, ...]:
@@ -106,7 +106,9 @@ class Adviser:
         return is_elsewhere, [*map(abs, steps)], newest_first, fit
 
     def _rank(self, axis: str, version: str) -> int:
-        return bisect_left(self._series[axis], order(series(version)))
+        if (axis, version) not in self._ranks:
+            self._ranks[axis, version] = bisect_left(self._series[axis], order(series(version)))
+        return self._ranks[axis, version]
 
     def _misfit(self, choice: Choice, python: str | None) -> tuple[bool, int]:
         """Whether its Python is not the user's, and how far it is from the usual one."""

@@ -72,6 +72,8 @@ class Assessor:
             if row.unusable:
                 result.faults.append(Fault(LOADING, *row.unusable, basis, row.machine))
             for fault in _failures(match, basis, seen_to_pass):
+                if has_gpu and not self._summary.has_gpu(row.pins) and basis != "CPU only":
+                    fault = replace(fault, where=f"{fault.where}, without the GPU")
                 if basis == "measured" or fault.case not in result.measured:
                     result.faults.append(fault)
             untried.append(set(match.other_versions))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from firstbad.config.knowledge import Report
 from firstbad.model.revisions import ABSENT, Pins, order, satisfies, specifier
@@ -50,6 +51,7 @@ def latest(reports: Sequence[Report]) -> Report:
     return max(reports, key=recency)
 
 
+@cache
 def bounds(condition: str) -> list[str]:
     """The versions that a condition names, oldest first."""
     if condition == ABSENT:

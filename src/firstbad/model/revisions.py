@@ -48,6 +48,7 @@ def specifier(condition: str) -> SpecifierSet:
     return SpecifierSet(f"=={condition}" if condition[:1].isalnum() else condition)
 
 
+@cache
 def satisfies(version: str, condition: str) -> bool:
     """Whether a version meets "none", "*" (any but none), "2.9.0", "2.9.*" or ">=2.9,<3"."""
     if ABSENT in (version, condition):
