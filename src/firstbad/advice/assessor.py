@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from firstbad.advice import reports
 from firstbad.advice.assessment import LOADING, Assessment, Basis, Fault, Installation, Unfixed
 from firstbad.advice.blockers import LinkGrid, missing_wheels
+from firstbad.advice.hearsay import Hearsay, Standing
 from firstbad.advice.rows import Match, RowIndex
 from firstbad.advice.severity import severity_of, worst_first
 from firstbad.advice.summary import Row, Summary
 from firstbad.advice.workarounds import best_workaround
-from firstbad.config.knowledge import Report, Severity
+from firstbad.config.knowledge import Severity
 from firstbad.model.revisions import ABSENT, Pins, packages, satisfies
 from firstbad.model.runs import verdict_word
 from firstbad.model.signatures import without_versions
@@ -23,12 +23,17 @@ class Assessor:
         self._measured = RowIndex(summary, summary.rows)
         self._simulated = RowIndex(summary, summary.simulated)
         self._links = LinkGrid(summary.links)
+        self._hearsay = {
+            (case, on_target): Hearsay(summary, case, on_target=on_target)
+            for case in summary.reports
+            for on_target in (True, False)
+        }
 
     def assess(self, mine: Installation) -> Assessment:
         summary, result = self._summary, Assessment(mine)
         cases = [case for case in summary.reports if self._concerns(case, mine.pins)]
-        said = {case: self._reports(case, mine) for case in cases}
-        seen_to_pass = {case for case in cases if _was_seen_to_pass(said[case], mine)}
+        said = {case: self._hearsay[case, mine.on_target].standing(mine.pins) for case in cases}
+        seen_to_pass = {case for case in cases if said[case].was_seen_to_pass}
         result.faults += missing_wheels(summary, mine)
         self._links.add_to(result)
         self._add_runs(result, seen_to_pass)
@@ -45,14 +50,6 @@ class Assessor:
         """A diagnostic is no fault of its own. Nor is a fault of a package that one lacks."""
         has_its_packages = set(self._summary.facts(case).imports) <= packages(pins).keys()
         return has_its_packages and case not in self._summary.diagnostics
-
-    def _reports(self, case: str, mine: Installation) -> list[Report]:
-        platforms = (None, self._summary.target) if mine.on_target else (None,)
-        return [
-            report
-            for report in self._summary.reports[case]
-            if report.platform in platforms or (mine.on_target and report.verdict != "pass")
-        ]
 
     def _runs(self, mine: Installation) -> Iterator[tuple[Match, Basis]]:
         """The real thing first, then whatever resembles it."""
@@ -120,37 +117,17 @@ class Assessor:
                 result.simulated |= {*row.passed, *row.failed} - result.measured
                 result.simulator = row.simulator
 
-    def _add_reports(self, result: Assessment, case: str, said: list[Report]) -> None:
-        pins = result.pins
-        failures = [report for report in said if report.verdict != "pass"]
-        for report in failures:
-            if reports.applies(report, pins):
-                link = f" ({report.further_link})" if report.further_link else ""
-                where = report.source + link
-                verdict = verdict_word(report.verdict)
-                result.faults.append(Fault(case, verdict, report.symptom, report.basis, where))
-        reached = [r for r in said if reports.applies(r, pins) or reports.precedes(r, pins)]
-        earlier = [report for report in failures if reports.precedes(report, pins)]
-        unmended = [
-            failure
-            for failure in earlier
-            if not any(reports.mends(r, failure) for r in [*reached, *self._passes(case, pins)])
-        ]
-        if unmended:
-            last = reports.latest(unmended)
+    def _add_reports(self, result: Assessment, case: str, said: Standing) -> None:
+        for report in said.failures:
+            where = report.source + (f" ({report.further_link})" if report.further_link else "")
+            verdict = verdict_word(report.verdict)
+            result.faults.append(Fault(case, verdict, report.symptom, report.basis, where))
+        if last := said.unfixed:
             result.unfixed.append(Unfixed(case, self._severity(case, last.verdict), last))
-        elif earlier:
+        elif said.was_fixed:
             result.cleared.add(case)
-        elif any(reports.follows(report, pins) for report in failures):
+        elif said.fails_later:
             result.later.add(case)
-
-    def _passes(self, case: str, pins: Pins) -> Iterator[Report]:
-        """Passes on the real thing, on the way to these versions, in the form of reports."""
-        for row in self._real_rows:
-            if case in row.passed:
-                report = Report.model_construct(verdict="pass", pins=row.pins, source=row.machine)
-                if reports.precedes(report, pins):
-                    yield report
 
     def _finished(self, result: Assessment, cases: set[str]) -> Assessment:
         summary = self._summary
@@ -184,10 +161,6 @@ class Assessor:
         return self._summary.facts(case).severity or severity_of(verdict)
 
     @cached_property
-    def _real_rows(self) -> list[Row]:
-        return [row for row in self._summary.rows if not (row.stand_in or row.virtual_gpu)]
-
-    @cached_property
     def _device_cases(self) -> set[str]:
         """Those that have failed for the GPU's sake, so that a pass without it means nothing."""
         summary = self._summary
@@ -202,13 +175,6 @@ class Assessor:
                 controls = self._measured.find(cpu, row.python)
                 cases |= row.failed.keys() - {case for m in controls for case in m.row.failed}
         return cases
-
-
-def _was_seen_to_pass(said: list[Report], mine: Installation) -> bool:
-    """Whether someone ran it with these versions, and nothing worse is said of them."""
-    relevant = [report for report in said if reports.applies(report, mine.pins)]
-    was_run = any(report.basis == "reported" for report in relevant)
-    return was_run and all(report.verdict == "pass" for report in relevant)
 
 
 def _how_it_differs(row: Row) -> Basis:

@@ -1,7 +1,10 @@
 """What the wheels alone show: that a combination cannot be installed, or cannot be loaded."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+
+from packaging.version import Version
 
 from firstbad.advice.assessment import INSTALLING, LOADING, Assessment, Fault, Installation
 from firstbad.advice.summary import Summary
@@ -26,7 +29,7 @@ class LinkGrid:
         self._columns: dict[tuple[str, str], dict[object, list[Link]]] = defaultdict(
             lambda: defaultdict(list)
         )
-        for link in links:
+        for link in sorted(links, key=_host_version):
             (host, _), (plugin, release) = link.pins.items()
             self._columns[host, plugin][order(release)].append(link)
 
@@ -36,9 +39,9 @@ class LinkGrid:
             if not {host, plugin} <= packages(mine.pins).keys():
                 continue
             version = order(mine.pins[host])
-            column = sorted(columns.get(order(mine.pins[plugin]), ()), key=_host_version)
-            before = [link for link in column if _host_version(link) <= version][-1:]
-            after = [link for link in column if _host_version(link) >= version][:1]
+            column = columns.get(order(mine.pins[plugin]), [])
+            before = column[: bisect_right(column, version, key=_host_version)][-1:]
+            after = column[bisect_left(column, version, key=_host_version) :][:1]
             is_read = bool(before) and before == after
             if is_read:
                 result.links = before[0].loads
@@ -49,7 +52,7 @@ class LinkGrid:
                 result.faults.append(_no_load(before[0], mine, is_read))
 
 
-def _host_version(link: Link) -> tuple[object, ...]:
+def _host_version(link: Link) -> tuple[Version, ...]:
     return order(next(iter(link.pins.values())))
 
 

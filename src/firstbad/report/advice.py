@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from firstbad.advice.adviser import Advice, Choice
+from firstbad.advice.adviser import Advice
 from firstbad.advice.assessment import (
     INSTALLING,
     LOADING,
@@ -17,6 +17,7 @@ from firstbad.advice.assessment import (
     Installation,
     Unfixed,
 )
+from firstbad.advice.choices import Choice
 from firstbad.advice.moves import Trade
 from firstbad.advice.requested import Range, rivals
 from firstbad.advice.summary import Candidate, Summary

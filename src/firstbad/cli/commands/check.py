@@ -5,8 +5,9 @@ from argparse import Namespace
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from firstbad.advice.adviser import Advice, Adviser, Choice
+from firstbad.advice.adviser import Advice, Adviser
 from firstbad.advice.assessment import Assessment
+from firstbad.advice.choices import Choice
 from firstbad.advice.loading import load_summary
 from firstbad.advice.requested import interpret
 from firstbad.advice.summary import Summary

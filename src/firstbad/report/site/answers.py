@@ -1,10 +1,8 @@
 """`check`'s answer for every choice in the front page's form, worked out ahead."""
 
 import math
-import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import cached_property
 from itertools import product
 
@@ -18,10 +16,7 @@ from firstbad.report.site.catalog import Catalog
 # Each answer weighs the candidates. Past these, publishing would be slow, so there is no form.
 MOST_ANSWERS = 15_000
 MOST_CANDIDATES = 600
-ANSWERS_PER_PROCESS = 1_500  # Fewer are not worth starting one for.
 SHARED_FILE = "static/answers/shared.js"
-
-Tables = dict[str, dict[str, list[Block]]]  # by the first axis's release, then by the whole choice
 
 
 def in_page_order(advice: Advice, summary: Summary) -> list[Block]:
@@ -83,8 +78,8 @@ class Answers:
             return numbers[key]
 
         tables = {
-            lead: {key: [*map(number, answer)] for key, answer in table.items()}
-            for lead, table in sorted(self._all_tables().items())
+            lead: {key: [*map(number, answer)] for key, answer in self._answers(lead)}
+            for lead in self._catalog.versions[self._summary.lead]
         }
         used = {lead: {n for ns in table.values() for n in ns} for lead, table in tables.items()}
         uses = Counter(n for each in used.values() for n in each)
@@ -98,19 +93,6 @@ class Answers:
         leads = self._catalog.versions[self._summary.lead] if self._summary.axes else []
         combinations = sum(math.prod(map(len, self._covered(lead))) for lead in leads)
         return combinations * (len(self._catalog.pythons) + 1)
-
-    def _all_tables(self) -> Tables:
-        leads = self._catalog.versions[self._summary.lead]
-        processes = min(os.cpu_count() or 1, self._count // ANSWERS_PER_PROCESS)
-        if processes < 2:
-            return self._tables(leads)
-        with ProcessPoolExecutor(processes) as pool:
-            shares = [leads[n::processes] for n in range(processes)]
-            parts = pool.map(self._tables, shares)
-            return {lead: table for part in parts for lead, table in part.items()}
-
-    def _tables(self, leads: list[str]) -> Tables:
-        return {lead: dict(self._answers(lead)) for lead in leads}
 
     def _answers(self, lead: str) -> Iterator[tuple[str, list[Block]]]:
         for versions in product(*self._covered(lead)):

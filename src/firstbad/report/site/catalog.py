@@ -5,7 +5,6 @@ from functools import cached_property
 from firstbad.advice.adviser import Advice, Adviser
 from firstbad.advice.assessment import Assessment, Installation
 from firstbad.advice.summarise import summarise
-from firstbad.advice.summary import Summary
 from firstbad.config.knowledge import Knowledge
 from firstbad.config.rules import Rules
 from firstbad.model.revisions import ABSENT, Pins, order, packages, series
@@ -16,7 +15,7 @@ class Catalog:
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
         self.summary = summary = summarise(findings)
-        self.adviser = _BulkAdviser(summary)
+        self.adviser = Adviser(summary)
         self.plugins = [axis for axis in summary.axes[1:] if axis in summary.gpu_axes]
         self.extras = [a for a in summary.axes[1:] if a in {*summary.companions} - {*self.plugins}]
         self.versions = {axis: summary.versions(axis) for axis in summary.axes}
@@ -77,31 +76,3 @@ class Catalog:
         companions = self.summary.companions
         paired = {a: matrix.package(a).paired_with(lead) for a in companions} if matrix else {}
         return paired | {self.summary.lead: lead}
-
-
-class _BulkAdviser(Adviser):
-    """Gives the same answers as its base, for thousands of installations in seconds."""
-
-    def __init__(self, summary: Summary) -> None:
-        super().__init__(summary)
-        no_reports: dict[str, list[object]] = {case: [] for case in summary.reports}
-        self._without_reports = Adviser(summary.model_copy(update={"reports": no_reports}))
-        self._advice: dict[str, Advice] = {}
-
-    def __reduce__(self) -> tuple[type, tuple[Summary]]:
-        """Its indexes cannot be pickled, so another process builds its own."""
-        return type(self), (self.summary,)
-
-    def assess_installation(self, mine: Installation) -> Assessment:
-        # Most pairs do not load, and then nothing is said of the reports, which are slow to weigh.
-        rough = self._without_reports.assess_installation(mine)
-        return rough if rough.is_blocked else super().assess_installation(mine)
-
-    def advise(self, installation: Installation) -> Advice:
-        if self.summary.has_gpu(installation.pins):
-            return super().advise(installation)
-        # Every release of a plugin leads to the same question about doing without it.
-        key = repr(installation)
-        if key not in self._advice:
-            self._advice[key] = super().advise(installation)
-        return self._advice[key]

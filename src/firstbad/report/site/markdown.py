@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from firstbad.advice.adviser import Choice
+from firstbad.advice.choices import Choice
 from firstbad.advice.workarounds import confirmation
 from firstbad.model.revisions import label
 from firstbad.report import advice, escape, words

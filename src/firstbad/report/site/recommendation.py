@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from firstbad.advice.adviser import Choice
+from firstbad.advice.choices import Choice
 from firstbad.report.commands import requirements
 from firstbad.report.site.catalog import Catalog
 
