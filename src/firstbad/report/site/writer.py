@@ -10,6 +10,7 @@ import jinja2
 from firstbad.errors import UsageError
 from firstbad.model.revisions import as_requirements
 from firstbad.report import data
+from firstbad.report.badge import badge
 from firstbad.report.site import addresses
 from firstbad.report.site.contents import Contents
 from firstbad.report.site.grids import grid_data
@@ -20,7 +21,14 @@ from firstbad.report.site.templating import load_templates
 from firstbad.results.findings import Findings
 
 OWN_FOLDERS = ("env", "case", "links", "pins", "static")
-OWN_FILES = ("index.html", "results.json", "results.csv", "results.md", "everything.csv")
+OWN_FILES = (
+    "index.html",
+    "results.json",
+    "results.csv",
+    "results.md",
+    "everything.csv",
+    "badge.svg",
+)
 MARKER = ".firstbad"
 
 
@@ -71,6 +79,7 @@ def _write_downloads(site: Contents, folder: Path) -> None:
     for lock in (lock for lock in findings.offers if lock.install):
         lines = "".join(f"{pin}\n" for pin in as_requirements(lock.install))
         (folder / addresses.pins_file(lock)).write_text(lines, encoding="utf-8")
+    (folder / "badge.svg").write_text(badge(findings), encoding="utf-8")
     (folder / "results.md").write_text(site_markdown(site), encoding="utf-8")
     with (folder / "everything.csv").open("w", encoding="utf-8", newline="") as out:
         write_spreadsheet(out, site)
