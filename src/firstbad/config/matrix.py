@@ -132,10 +132,16 @@ class LinkRule(Table):
     hosts: v.Condition = "*"
 
 
+def _case_name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", text):
+        raise ValueError(f'expected a name with no spaces, such as "unit-tests", found {text!r}')
+    return text
+
+
 class CommandCase(Limits):
     """A case that is a command, such as the project's tests."""
 
-    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+    name: Annotated[str, AfterValidator(_case_name)]
     command: Annotated[list[str], Field(min_length=1)]
     flaky: bool = False
 
