@@ -231,3 +231,11 @@ def test_a_long_reason_is_cut_between_words():
     assert Refusal("conflict", "error: " + "incompatible " * 99).summary.endswith(
         "incompatible ..."
     )
+
+
+def test_a_good_date_that_this_python_cannot_reproduce_says_so(folder, index):
+    index.add("lib", "1.0", "from dep import work", requires=["dep"])
+    index.add("dep", "1.0", FINE, tag="cp27-cp27m-win32")
+    index.add("dep", "2.0", BUG, day="2021-01-01")
+    answer = bisect(folder, "--with", "lib", "--good", "2020-06-01", status=1)
+    assert "It has dep 2.0" in answer["remarks"][-1] and "--python" in answer["remarks"][-1]

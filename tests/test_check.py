@@ -125,3 +125,28 @@ def test_the_exact_pins_go_to_a_new_file(folder):
 def test_nothing_to_check_is_an_error(folder, arguments, message):
     folder.write("empty.txt", "")
     assert message in folder.run("check", *arguments, status=2).stderr
+
+
+def test_an_unrelated_package_hides_no_fault(adviser):
+    pins = {"tensorflow-macos": "2.11.0", "tensorflow-metal": "0.7.0"}
+    for other in ("none", "0.17.0", "0.18.0", "0.19.0"):
+        assert "jit_compile" in adviser.assess(pins | {"tensorflow-probability": other}).failing
+
+
+@pytest.mark.parametrize("pin", ["tf-nightly==2.22.0.dev20260101", "tensorflow==2.20.0rc0"])
+def test_a_preview_is_taken_to_load_as_its_release_does(folder, pin):
+    fault, *_ = folder.json("check", pin, RECOMMENDED[1], status=1)["faults"]
+    assert (fault["case"], fault["basis"]) == ("(loading)", "inferred")
+
+
+@pytest.mark.parametrize(
+    ("pins", "expected"),
+    [
+        ("tensorflow==2.16.2 numpy==2.1.0 keras==3.6.0", "pip install numpy==1.26.4\n"),
+        ("tensorflow-macos==2.19.1", "pip has 2.19.1 as tensorflow,"),
+        ("tensorflow==2.17.5", "knows no release 2.17.5"),
+        ("tensorflow==2.21.0", "2.21.0, without tensorflow-metal."),
+    ],
+)
+def test_what_is_odd_about_an_installation_is_said(folder, pins, expected):
+    assert expected in folder.run("check", *pins.split()).stdout

@@ -26,7 +26,7 @@ def test_check_gives_a_simulated_failure_with_its_cause_and_workaround(regressio
     (fault,) = regression.folder.json("check", "pins.txt", status=1)["faults"]
     assert (fault["basis"], fault["detail"]) == ("simulated", "NotFoundError (no compiler)")
     assert "simulated Metal" in fault["where"]
-    assert fault["workaround"] == "Use the CPU. Cost: slower. Confirmed on macos-arm64."
+    assert fault["workaround"] == "Use the CPU. Cost: slower. Reported to work on macos-arm64."
 
 
 def test_a_simulated_pass_clears_nothing(regression):

@@ -91,6 +91,11 @@ def test_advice_never_leads_to_further_advice(rows):
     assert all(move(adviser, end) is None for end in ends - {None})
 
 
+def test_an_even_trade_goes_to_the_side_with_fewer_known_faults():
+    reports = {"case0": [], "case1": [], "other": [said("hang", "1.0")]}
+    assert move(table("c.", ".c", reports=reports), "1.0") == "2.0"
+
+
 def test_a_lack_of_reports_is_no_reason_to_move():
     reports = {"case0": [], "other": [said("wrong", "2.0")]}
     assert move(table(".", ".", ".", reports=reports), "2.0") is None

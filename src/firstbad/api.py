@@ -10,6 +10,7 @@ from firstbad.bisection.bounds import Given
 from firstbad.bisection.options import RunOptions, SearchOptions
 from firstbad.bisection.subject import Named
 from firstbad.config.project import Project
+from firstbad.matrix.progress import activity
 from firstbad.results.cells import Record
 from firstbad.testing.context import Context
 from firstbad.testing.oracles import Match
@@ -39,7 +40,9 @@ def run(
     options = RunOptions.check(requirements, python, limits, as_of)
     options = options.running(groups, env, arguments, bad_if)
     with Context(progress or _silent, rerun=rerun) as context:
-        return commands.run_once(Project(), context, case, options)
+        record = commands.run_once(Project(), context, case, options)
+        activity.debug("deleting the environment")
+        return record
 
 
 def bisect(

@@ -6,7 +6,7 @@ from firstbad.advice.assessment import Assessment, Installation
 from firstbad.advice.assessor import Assessor
 from firstbad.advice.choices import Choice, Choices
 from firstbad.advice.summary import Candidate, Summary
-from firstbad.model.revisions import ABSENT, Pins, packages, pins_order
+from firstbad.model.revisions import ABSENT, Pins, order, packages, pins_order
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Advice:
     move: Choice | None  # None when staying is best
     recommended: Choice | None  # for a new installation of the same packages
     without_gpu: "Advice | None"  # for the same versions with no plugin
+    usual: Candidate | None = None  # the same versions, with the dependencies that came with them
 
 
 class Adviser:
@@ -39,11 +40,23 @@ class Adviser:
             cpu = mine.pins | dict.fromkeys(self.summary.gpu_axes, ABSENT)
             without_gpu = self.advise(replace(installation, pins=cpu))
         move, recommended = choices.nearest_better(mine), choices.newest(installation.python)
-        return Advice(mine, move, recommended, without_gpu)
+        return Advice(mine, move, recommended, without_gpu, self._usual(installation))
 
     def recommend(self, axes: frozenset[str], python: str | None = None) -> Choice | None:
         """For a new installation of these axes: the newest than which none is better."""
         return self._choices(axes, on_target=True).newest(python)
+
+    def _usual(self, mine: Installation) -> Candidate | None:
+        if not mine.others:
+            return None
+        lead = self.summary.lead
+        same = [c for c in self.summary.candidates if order(c.pins[lead]) == order(mine.pins[lead])]
+
+        def likeness(each: Candidate) -> tuple[bool, bool]:
+            is_exact = pins_order(each.pins) == pins_order(mine.pins)
+            return is_exact, each.python == (mine.python or self.summary.python)
+
+        return max(same, key=likeness, default=None)
 
     def _choices(self, axes: frozenset[str], on_target: bool) -> Choices:
         if (axes, on_target) not in self._known_choices:

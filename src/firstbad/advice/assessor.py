@@ -6,6 +6,7 @@ from functools import cached_property
 
 from firstbad.advice.assessment import LOADING, Assessment, Basis, Fault, Installation, Unfixed
 from firstbad.advice.blockers import LinkGrid, missing_wheels
+from firstbad.advice.cautions import rivals, unknown_releases
 from firstbad.advice.hearsay import Hearsay, Standing
 from firstbad.advice.rows import Match, RowIndex
 from firstbad.advice.severity import severity_of, worst_first
@@ -36,6 +37,8 @@ class Assessor:
         seen_to_pass = {case for case in cases if said[case].was_seen_to_pass}
         result.faults += missing_wheels(summary, mine)
         self._links.add_to(result)
+        result.notes += unknown_releases(summary, mine)
+        result.notes += rivals(summary, mine)
         self._add_runs(result, seen_to_pass)
         self._add_carriers(result)
         if mine.on_target:
@@ -86,7 +89,7 @@ class Assessor:
         """The user's own release of a dependency counts for more than the one that was run."""
         for carrier in self._summary.carriers:
             version = result.installation.others.get(carrier.package)
-            if version is None:
+            if version is None or not self._concerns(carrier.case, result.pins):
                 continue
             signature = without_versions(carrier.signature)
             same = [

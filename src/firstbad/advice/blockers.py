@@ -39,10 +39,13 @@ class LinkGrid:
             if not {host, plugin} <= packages(mine.pins).keys():
                 continue
             version = order(mine.pins[host])
+            coming = order(
+                version[0].base_version
+            )  # A preview is like the release that it leads to.
             column = columns.get(order(mine.pins[plugin]), [])
-            before = column[: bisect_right(column, version, key=_host_version)][-1:]
-            after = column[bisect_left(column, version, key=_host_version) :][:1]
-            is_read = bool(before) and before == after
+            before = column[: bisect_right(column, coming, key=_host_version)][-1:]
+            after = column[bisect_left(column, coming, key=_host_version) :][:1]
+            is_read = bool(before) and _host_version(before[0]) == version
             if is_read:
                 result.links = before[0].loads
             else:

@@ -34,7 +34,13 @@ def is_better(end: Assessment, start: Assessment) -> bool:
     if start.is_blocked:
         return True
     trade = Trade.of(start, end)
+    if trade.gain and trade.gain == trade.loss:  # Faults that are only not reported there decide.
+        return _burden(end) < _burden(start)
     return trade.gain > trade.loss
+
+
+def _burden(assessment: Assessment) -> int:
+    return sum(map(weight, assessment.failing.values()))
 
 
 def unbeaten(choices: Sequence[Assessment]) -> list[Assessment]:

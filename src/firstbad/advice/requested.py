@@ -1,7 +1,6 @@
 """From what a file or an environment says to the installation that it means."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from firstbad.advice import reports
@@ -20,6 +19,11 @@ class Range:
     allowed: list[str]  # the releases on record that it allows
     today: str  # what an installer would choose
     faulty: dict[str, list[str]]  # for each case, the allowed releases that have its fault
+
+    @property
+    def matters(self) -> bool:
+        """Whether the choice among its releases makes a difference."""
+        return not self.allowed or any(some != self.allowed for some in self.faulty.values())
 
 
 def interpret(
@@ -48,14 +52,6 @@ def interpret(
         )
         for a in open_axes
     ]
-
-
-def rivals(summary: Summary, mine: Installation) -> Iterator[tuple[str, str]]:
-    """Each axis that is there a second time, at another version, and the name it has then."""
-    for name, version in mine.others.items():
-        axis = summary.aliases.get(name, name)
-        if axis in mine.pins and order(version) != order(mine.pins[axis]):
-            yield axis, name
 
 
 def _name_in_use(summary: Summary, axis: str, pins: Pins, ranges: dict[str, str]) -> str:

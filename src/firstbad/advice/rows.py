@@ -20,32 +20,34 @@ class RowIndex:
         self._summary = summary
         self._exact: dict[object, list[Row]] = defaultdict(list)
         self._by_lead: dict[object, list[Row]] = defaultdict(list)
+        self._cases: set[str] = set()
         for row in rows:
+            self._cases |= {*row.passed, *row.failed}
             self._exact[pins_order(row.pins)].append(row)
             self._by_lead[order(row.pins[summary.lead])].append(row)
 
     def find(self, pins: Pins, python: str | None) -> list[Match]:
-        """The rows with these pins. Failing that, what the nearest rows agree on."""
-        if exact := self._exact.get(pins_order(pins)):
-            return [Match(row) for row in _on_python(exact, python)]
-        near = [
-            Match(row, differs)
-            for row in self._by_lead.get(order(pins[self._summary.lead]), ())
-            if not row.unusable and (differs := self._differences(row, pins))
-        ]
-        fewest = min((len(match.differs) for match in near), default=0)
-        groups = defaultdict(list)
-        for match in near:
-            if len(match.differs) == fewest:
-                groups[match.differs, match.row.platform, match.row.virtual_gpu].append(match.row)
+        """The rows with these pins and, for the cases that they lack, what near ones agree on."""
+        exact = _on_python(self._exact.get(pins_order(pins), []), python)
+        judged = {case for row in exact for case in (*row.passed, *row.failed)}
+        is_whole = judged >= self._cases or any(row.unusable for row in exact)
         return [
-            Match(
-                self._agreed(_on_python(rows, python), differs),
-                differs,
-                other_versions=tuple(axis for axis in differs if pins[axis] != ABSENT),
-            )
-            for (differs, _, _), rows in groups.items()
+            *map(Match, exact),
+            *([] if exact and is_whole else self._near(pins, python, judged)),
         ]
+
+    def _near(self, pins: Pins, python: str | None, judged: set[str]) -> list[Match]:
+        groups = defaultdict(list)
+        for row in self._by_lead.get(order(pins[self._summary.lead]), ()):
+            if not row.unusable and (differs := self._differences(row, pins)):
+                groups[differs, row.platform, row.virtual_gpu].append(row)
+        found = []
+        known: dict[object, set[str]] = defaultdict(judged.copy)  # for each kind of machine
+        for (differs, *machine), rows in sorted(groups.items(), key=lambda each: len(each[0][0])):
+            row = self._agreed(_on_python(rows, python), differs, known[*machine])
+            known[*machine] |= {*row.passed, *row.failed}
+            found.append(Match(row, differs, tuple(a for a in differs if pins[a] != ABSENT)))
+        return found
 
     def _differences(self, row: Row, pins: Pins) -> tuple[str, ...]:
         """Nothing, if the row differs in a way that could well change any verdict."""
@@ -61,11 +63,11 @@ class RowIndex:
 
         return differs if all(map(is_minor, differs)) else ()
 
-    def _agreed(self, rows: list[Row], differs: tuple[str, ...]) -> Row:
+    def _agreed(self, rows: list[Row], differs: tuple[str, ...], judged: set[str]) -> Row:
         summary = self._summary
 
         def is_unaffected(case: str) -> bool:
-            return set(differs).isdisjoint(summary.facts(case).imports)
+            return case not in judged and set(differs).isdisjoint(summary.facts(case).imports)
 
         passed = {case for row in rows for case in row.passed if is_unaffected(case)}
         failed = {c: how for row in rows for c, how in row.failed.items() if is_unaffected(c)}

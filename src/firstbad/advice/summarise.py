@@ -31,7 +31,7 @@ def summarise(findings: Findings) -> Summary:
         axes=axes,
         gpu_axes=[axis for axis, package in packages.items() if package.gpu],
         companions=[axis for axis, package in packages.items() if package.pairing],
-        aliases=aliases,
+        aliases=aliases | {name: axis for axis, p in packages.items() for name in p.nightlies},
         stand_ins=sorted(
             {s.package for p in packages.values() for s in p.stand_ins}
             - {s.package for p in packages.values() for s in p.successors}

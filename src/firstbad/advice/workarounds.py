@@ -17,4 +17,4 @@ def best_workaround(summary: Summary, case: str) -> str | None:
 
 def confirmation(workaround: Workaround, target: str | None) -> str:
     place = f" on {target}" if target else ""
-    return f"Confirmed{place}" if workaround.confirmed else f"Not confirmed{place}"
+    return f"Reported to work{place}" if workaround.confirmed else f"Not confirmed{place}"

@@ -1,5 +1,7 @@
 """What to tell the user when --good and --bad do not behave as claimed: the facts, then a hint."""
 
+import os
+
 from firstbad.bisection.bounds import AtMoment, AtVersion, Bound, OnDay, Pinned
 from firstbad.bisection.classifier import Classifier, sample
 from firstbad.bisection.pinned import open_pinned
@@ -13,6 +15,7 @@ LOOK_FURTHER_BACK: dict[type, str] = {
     AtMoment: "Try an earlier time as --good.",
     Pinned: "Try older pins as --good.",
 }
+HEEDED_BY_PYTHON = ("PYTHONWARNINGS", "PYTHONOPTIMIZE", "PYTHONDEVMODE", "PYTHONHASHSEED")
 GIT_BISECT = "To find a change in the project's own code, use `git bisect`."
 
 
@@ -67,6 +70,8 @@ def why_no_search(
     is_from_git = isinstance(good_bound, Pinned) and good_bound.is_from_git
     if classifier and classifier.side(good, None) is Side.BAD:
         facts = f"There is no change to find: {both} fail in the same way, with {bad.summary}."
+        if too_new := _too_new(probes, good):
+            return [facts, too_new]
         if is_from_git:
             return [facts, f"Try an earlier revision as --good. {GIT_BISECT}"]
         return [facts, LOOK_FURTHER_BACK.get(type(good_bound), "Try something older as --good.")]
@@ -85,7 +90,20 @@ def why_no_search(
     facts = f"The search needs {good_name} to pass, but it gives {good.summary}."
     if good.failures and bad.always_passes:
         return [facts, f"Are --good and --bad swapped? The script does not fail with {bad_name}."]
-    return [f"{facts} With {bad_name}, the result is {bad.summary}."]
+    facts = f"{facts} With {bad_name}, the result is {bad.summary}."
+    return list(filter(None, [facts, _too_new(probes, good)]))
+
+
+def _too_new(probes: Probes, good: Probe) -> str:
+    """On a Python from after its date, an end can hold the very release that broke it."""
+    resolution = probes.resolution(good)
+    moved = [f"{name} {resolution.pins[name]}" for name in resolution.moved]
+    if not moved:
+        return ""
+    return (
+        f"But {good.name} is not as it was then. It has {some_of(moved)}, as nothing older has a "
+        f"wheel for Python {good.spec.target.python}. Give the Python of that time with --python."
+    )
 
 
 def why_not_followed(probes: Probes, bad: Probe) -> list[str]:
@@ -101,5 +119,10 @@ def why_not_followed(probes: Probes, bad: Probe) -> list[str]:
 
 
 def _hint_for_a_pass(probes: Probes) -> str:
+    given = probes.space.case.invocation.variables
+    if dropped := [n for n in HEEDED_BY_PYTHON if n in os.environ and n not in given]:
+        return (
+            f"Runs do not inherit your {some_of(dropped)}. Set what matters with --env NAME=VALUE."
+        )
     rare = "" if probes.is_flaky else "If it fails only now and then, add --flaky. "
     return f"{rare}A bug is often fixed one release later, so give a version that fails as --bad."

@@ -76,6 +76,7 @@ class Package(Table):
     noise: list[v.Pattern] = Field(default_factory=list)
     pairing: dict[v.Release, v.ReleaseOrNone] = Field(default_factory=dict)
     successors: list[Successor] = Field(default_factory=list)
+    nightlies: list[v.Name] = Field(default_factory=list)  # other names, which only `check` reads
     stand_ins: list[StandIn] = Field(default_factory=list)
     simulator: Simulator | None = None
     full: v.Condition = "*"

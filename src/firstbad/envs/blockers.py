@@ -155,6 +155,7 @@ class Unblocker:
         ):
             present = sorted(answer.pins.keys() & set(names))
             answer.notes += [f"{name} {note.format(answer.pins[name])}" for name in present]
+        answer.moved = sorted(answer.pins.keys() & allow.moved.keys())
         answer.overridden = sorted(answer.pins.keys() & allow.overridden.keys())
         return answer
 

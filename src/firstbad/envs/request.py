@@ -38,6 +38,7 @@ class Resolution(BaseModel):
     shadowed: list[str] = Field(default_factory=list)  # `==1.2` would take a build like 1.2+cu1
     notes: list[str] = Field(default_factory=list)
     forced: bool = False  # It breaks requirements that its packages declare.
+    moved: list[str] = Field(default_factory=list)  # blockers, at releases later than the date
     overridden: list[str] = Field(default_factory=list)  # blockers, at releases not asked for
     tools: list[str] = Field(default_factory=list)  # among the pins, but there only for a tool
     failure: Run | None = None

@@ -79,7 +79,7 @@ class Resolver:
         if isinstance(whole := self._mildest_answer(both, target), Refusal):
             return whole
         tools = sorted(whole.pins.keys() - own.pins.keys())
-        kept = own.model_dump(include={"notes", "forced", "shadowed", "overridden"})
+        kept = own.model_dump(include={"notes", "forced", "shadowed", "overridden", "moved"})
         return whole.model_copy(update=kept | {"tools": tools})
 
     def _path(self, request: Request, target: Target) -> Path:

@@ -17,12 +17,13 @@ from firstbad.advice.assessment import (
     Installation,
     Unfixed,
 )
+from firstbad.advice.cautions import misfits
 from firstbad.advice.choices import Choice
 from firstbad.advice.moves import Trade
-from firstbad.advice.requested import Range, rivals
+from firstbad.advice.requested import Range
 from firstbad.advice.summary import Candidate, Summary
 from firstbad.config.knowledge import Report, Severity
-from firstbad.model.revisions import ABSENT, packages
+from firstbad.model.revisions import ABSENT, packages, pins_order
 from firstbad.report import words
 from firstbad.report.commands import install_command
 from firstbad.text import counted
@@ -72,12 +73,12 @@ def blocks(advice: Advice, summary: Summary, ranges: Sequence[Range] = ()) -> li
     mine = advice.mine
     found = [
         _you(mine, summary, is_exact=not ranges),
-        *(_range(each) for each in ranges),
+        *(_range(each, len(ranges) > 1) for n, each in enumerate(ranges) if not n or each.matters),
         fault_block(mine, summary),
         None if mine.is_blocked else unfixed_block(mine, summary),
         None if mine.is_blocked else evidence_block(mine, summary),
         advice.without_gpu and _without_gpu(advice.without_gpu, advice.mine, summary),
-        _advice(advice, summary),
+        _refit(advice) or _advice(advice, summary),
     ]
     return [block for block in found if block]
 
@@ -168,16 +169,13 @@ def age(date: str, today: str) -> str:
 
 def _you(mine: Assessment, summary: Summary, is_exact: bool) -> Block:
     have = mine.installation
-    notes = mine.notes + [
-        f"You also have {name} {have.others[name]}, which clashes with {have.name(axis)} "
-        f"{have.pins[axis]}. Use a new environment with only one of them."
-        for axis, name in rivals(summary, have)
-    ]
     opening = "You have" if is_exact else "As far as the table knows, today you would get"
-    return Block("you", f"{opening} {named(have)}.", tuple(map(Item, notes)))
+    lacking = [axis for axis in summary.gpu_axes if axis not in packages(have.pins)]
+    without = f", without {_joined(lacking)}" if lacking else ""
+    return Block("you", f"{opening} {named(have)}{without}.", tuple(map(Item, mine.notes)))
 
 
-def _range(each: Range) -> Block:
+def _range(each: Range, has_others: bool) -> Block:
     written = each.package + ("" if each.condition == "*" else each.condition)
     if not each.allowed:
         return Block("range", f"{written} allows no release that the table knows.")
@@ -187,6 +185,8 @@ def _range(each: Range) -> Block:
         where = "all of them" if runs == [each.allowed] else ", ".join(map(_span, runs))
         items.append(Item(f"{BLOCKERS.get(case, case)}: {where}"))
     verdict = "These are faulty:" if items else "None of them is known to be faulty."
+    if has_others:
+        verdict = f"With the other packages at those versions, {verdict[0].lower()}{verdict[1:]}"
     return Block("range", f"{written} allows {_span(each.allowed)}. {verdict}", tuple(items))
 
 
@@ -232,15 +232,34 @@ def _without_gpu(cpu: Advice, mine: Assessment, summary: Summary) -> Block | Non
     items = (Item(f"Training will often be slower. {_outlook(mine, end)}"),)
     heading = f"You can also do without the GPU, by leaving out {_joined(plugins)}"
     if not cpu.move:
-        return Block("without-gpu", f"{heading}.", items, f"pip uninstall {' '.join(plugins)}")
+        command = "" if INSTALLING in mine.failing else f"pip uninstall {' '.join(plugins)}"
+        return Block("without-gpu", f"{heading}.", items, command)
     heading = f"{heading} and using {_destination(cpu.move, mine)}."
     return Block("without-gpu", heading, items, *_installing(cpu.move))
+
+
+def _refit(advice: Advice) -> Block | None:
+    """The table's results hold for the usual dependencies, so "stay" is no advice without those."""
+    have, usual = advice.mine.installation, advice.usual
+    odd = misfits(have, usual) if usual and not (advice.move or advice.mine.is_blocked) else {}
+    if not odd:
+        return None
+    theirs = _joined([f"{name} {pair[0]}" for name, pair in odd.items()])
+    known = [f"{name}=={pair[1]}" for name, pair in odd.items()]
+    heading = f"Advice: stay on these versions, but check your {theirs}."
+    why = (
+        "That is a major release away from what these versions came with, and was never tested. "
+        "If `pip check` finds a conflict, or the import fails, install the usual:"
+    )
+    return Block("advice", heading, (Item(why),), f"pip install {' '.join(known)}")
 
 
 def _advice(advice: Advice, summary: Summary) -> Block | None:
     mine, move, recommended = advice.mine, advice.move, advice.recommended
     if move:
         heading = f"Advice: move to {_destination(move, mine)}."
+        if pins_order(move.candidate.pins) == pins_order(mine.pins):
+            heading = f"Advice: keep these versions, but use Python {move.candidate.python}."
         items = [Item(_outlook(mine, move.assessment)), Item(strength(move.assessment, summary)[0])]
         if not mine.is_blocked:
             items.append(

@@ -1,5 +1,6 @@
 """The answers of `run` and `bisect`, for a terminal and for a bug tracker."""
 
+import re
 from itertools import groupby
 
 from firstbad.bisection.answer import OWN_CODE, Bisection, Change
@@ -9,6 +10,7 @@ from firstbad.report import escape, words
 from firstbad.results.cells import Record
 from firstbad.text import counted
 
+SCREEN = 30  # lines
 MOST_TESTS = 5  # named for one change; the JSON has them all
 SIMULATED = "the script ran on {}, and not on the real device"
 
@@ -36,8 +38,15 @@ def record_text(record: Record) -> str:
     lines += [words.wrapped(fact, "  ", "    ") for fact in facts if fact]
     for title, text in (("Log", record.log), ("Stacks", record.stacks + record.native_stacks)):
         if text.strip():
-            lines += ["", f"{title}:", escape.printable(text.rstrip())]
-    return "\n".join(lines)
+            lines += ["", f"{title}:", escape.printable(_as_shown(text).rstrip())]
+    text = "\n".join(lines)
+    is_long = text.count("\n") > SCREEN  # The verdict has scrolled away.
+    return "\n".join([text, "", *lines[:2]]) if is_long else text
+
+
+def _as_shown(log: str) -> str:
+    """A progress bar redraws its line, and a terminal shows only the last of that."""
+    return re.sub(r"(?m)^.*\r(?=.)|\x1b\[[0-9;]*m|[\b\r]", "", log)
 
 
 def bisection_text(answer: Bisection) -> str:

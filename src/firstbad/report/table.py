@@ -17,7 +17,10 @@ from firstbad.results.facts import Change
 from firstbad.results.findings import Findings
 from firstbad.text import counted, shorten
 
-NO_RESULTS = "No results yet. Run `firstbad matrix` to measure some."
+NO_RESULTS = (
+    "No results yet in this folder. Run `firstbad matrix` to measure some. firstbad's own table is "
+    "in its clone."
+)
 LEGEND = {
     "sim": "simulated, and not measured on the real device",
     "overruled": "the real device has been measured, and its result is the one that counts",

@@ -12,6 +12,7 @@ from firstbad.advice.loading import load_summary
 from firstbad.advice.requested import interpret
 from firstbad.advice.summary import Summary
 from firstbad.cli.output import answer, log
+from firstbad.config.markers import allowed_pythons, allows
 from firstbad.config.pinfiles import Requirements, parse_requirements, read_requirements
 from firstbad.config.project import Project
 from firstbad.envs.users import installed_pins, python_in
@@ -76,7 +77,10 @@ def _read(given: list[str], python: str | None, summary: Summary) -> tuple[str, 
             parse_requirements(texts, python=python, default_python=usual, platform=summary.target)
         )
     wanted = _merged(parts)
-    return ", ".join(given), replace(wanted, python=python or wanted.python)
+    python, required = python or wanted.python, wanted.requires_python
+    if not python and required and not allows(required, usual):
+        python = next(iter(allowed_pythons(required, usual)), None)
+    return ", ".join(given), replace(wanted, python=python)
 
 
 def _is_file(text: str, names: set[str]) -> bool:

@@ -6,6 +6,7 @@ const PHRASE_WEIGHT = 12;
 const SHORTEST_PHRASE = 4; // words, unless that is all of the error text or of the query
 const LONGEST_QUERY = 20000; // characters; a traceback has its error at the end
 const MOST_TYPED_WORDS = 12; // A longer query was pasted.
+const MOST_LOOSE_WORDS = 2;
 const CUTOFF = 0.3; // of the best score
 const COMMON = new Set("a an and are as at be by do doe for from i in is it my no not of on or the to when with".split(" "));
 
@@ -66,11 +67,13 @@ function rank({ entries, counts, rarity }, text) {
     const coverage = scores.filter(Boolean).length / (terms.length || 1);
     const byWords = scores.reduce((a, b) => a + b, 0) * (isPasted ? 1 / Math.sqrt(terms.length || 1) : coverage);
     const phrase = bestPhrase(entry, words, query, rarity);
-    return { ...entry.document, error: phrase?.error, score: byWords + (phrase?.score ?? 0) };
+    return { ...entry.document, error: phrase?.error, coverage, score: byWords + (phrase?.score ?? 0) };
   });
   // Any traceback shares words with every fault, so those count only if no error text is in it.
   const byError = scored.filter(({ error }) => error);
   const found = isPasted && byError.length ? byError : scored.filter(({ score }) => score);
   found.sort((a, b) => b.score - a.score);
-  return { isGuess: isPasted && !byError.length, found: found.filter(({ score }) => score >= CUTOFF * found[0].score) };
+  // Several words are most likely an error's text. Sharing a few of them shows nothing.
+  const isWeak = terms.length > 1 && found[0]?.coverage < 1 && words.length > MOST_LOOSE_WORDS;
+  return { isGuess: (isPasted || isWeak) && !byError.length, found: found.filter(({ score }) => score >= CUTOFF * found[0].score) };
 }

@@ -25,7 +25,7 @@ async function results(query) {
   const wayOn = [element("a", { href: "#check" }, "Check your versions"), ", or read ", element("a", { href: "#faults" }, "the list of faults"), "."];
   if (!found.length) return [element("p", {}, "No known fault matches. ", ...wayOn)];
   const list = element("ol", { class: "results" }, ...found.slice(0, isGuess ? 3 : MOST_RESULTS).map(drawResult));
-  return isGuess ? [notice("No known error text is in this. These only share some words with it."), list] : [list];
+  return isGuess ? [notice("No known error text is in this. These only share some words with it."), element("p", {}, ...wayOn), list] : [list];
 }
 
 box.addEventListener("input", () => {
