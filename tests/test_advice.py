@@ -206,7 +206,7 @@ def test_two_failing_dates_get_a_hint_that_fits_dates(folder, index):
     answer = bisect(
         folder, "--with", "lib", "--good", "2020-02-01", "--bad", "2020-03-01", status=1
     )
-    assert answer["remarks"][0].endswith("Try an earlier date as --good.")
+    assert answer["remarks"][-1] == "Try an earlier date as --good."
 
 
 def test_only_a_related_script_takes_the_matrixs_python_and_limits(folder, index):

@@ -340,7 +340,7 @@ def test_bytecode_is_kept_beside_its_source_whatever_the_python_prefers(tmp_path
     (tmp_path / "module.py").touch()
     (tmp_path / "case.py").write_text("import module")
     python = [sys.executable, "-X", f"pycache_prefix={tmp_path}/Library"]
-    command = [*python, LAUNCHER, tmp_path / "case.py", tmp_path, tmp_path]
+    command = [*python, LAUNCHER, repr((str(tmp_path), [], "")), tmp_path / "case.py"]
     subprocess.run(command, env={"HOME": str(tmp_path / "home")}, check=True)
     assert [path.parent for path in tmp_path.rglob("module.*.pyc")] == [tmp_path / "__pycache__"]
 

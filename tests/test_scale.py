@@ -135,7 +135,7 @@ def test_bytecode_is_compiled_once_for_all_environments(folder, index):
     folder.matrix(lib=["1.0"], plug=versions(2))
     folder.case(
         "use",
-        "import glob, sys; had = glob.glob(sys.path[-1] + '/lib/*/*.pyc'); import lib; assert had",
+        "import glob, sys; had = glob.glob(sys.path[-2] + '/lib/*/*.pyc'); import lib; assert had",
     )
     first, second = (folder.json("matrix", "--only", f"plug=={v}")["cells"][0] for v in versions(2))
     assert (first["verdict"], second["verdict"]) == ("wrong", "pass")

@@ -5,6 +5,7 @@ import fcntl
 import os
 import pty
 import re
+import signal
 import struct
 import subprocess
 import sys
@@ -36,6 +37,11 @@ COLOUR = re.compile(r"\x1b\[(?:\d+;)*3\d")
 FIRSTBAD = [sys.executable, "-P", "-m", "firstbad"]
 
 
+def let_ctrl_c_work():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A job in the background inherits it ignored.
+
+
 class Terminal:
     """A command on a real pseudo-terminal."""
 
@@ -53,7 +59,7 @@ class Terminal:
             stdout=stdout or child,
             stderr=child,
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),  # so that Ctrl-C works
+            preexec_fn=let_ctrl_c_work,
         )
         os.close(child)
 

@@ -45,6 +45,7 @@ def between_bounds(attempt: Attempt, factor: str | None, good: Bound, bad: Bound
     failing = classifier.origin
 
     versions = [end.version for end in (good, bad) if isinstance(end, AtVersion) and end.version]
+    last_good: list[Probe] = []
 
     def find_cause(
         attempt: Attempt, classifier: Classifier, passing: Probe | None
@@ -52,9 +53,9 @@ def between_bounds(attempt: Attempt, factor: str | None, good: Bound, bad: Bound
         if factor and len(versions) == 2:
             timeline = Timeline.resolved_afresh(attempt.probes, factor, versions)
             good_at, bad_at = map(timeline.position, versions)
-            return [
-                convict(attempt, Narrower(attempt, classifier, timeline).between(good_at, bad_at))
-            ]
+            searched = Narrower(attempt, classifier, timeline).between(good_at, bad_at)
+            last_good.append(searched.passing)
+            return [convict(attempt, searched)]
         assert passing
         swaps = Swaps(attempt, classifier, passing, classifier.origin)
         differences = counted(len(swaps.moved), "version")
@@ -62,7 +63,13 @@ def between_bounds(attempt: Attempt, factor: str | None, good: Bound, bad: Bound
         return [swaps.convict(factor)]
 
     found = for_each_failure(attempt, classifier, passing, find_cause)
-    return Remedy(attempt, classifier, passing, failing).complete(found, factor) if found else []
+    if not found:
+        return []
+    # The advice should go back no further than it must.
+    nearest = probes.twin_of(last_good[-1]) if last_good else passing
+    probes.run(nearest)
+    passing = nearest if any(run.passed for run in nearest.runs) else passing
+    return Remedy(attempt, classifier, passing, failing).complete(found, factor)
 
 
 def outward(attempt: Attempt, factor: str, bad: Bound) -> list[Boundary]:
