@@ -11,6 +11,7 @@ from firstbad.bisection.options import RunOptions, SearchOptions
 from firstbad.bisection.subject import Named
 from firstbad.config.project import Project
 from firstbad.matrix.progress import activity
+from firstbad.model.metrics import MetricName
 from firstbad.results.cells import Record
 from firstbad.testing.context import Context
 from firstbad.testing.oracles import Match
@@ -58,6 +59,8 @@ def bisect(
     match_text: str | None = None,
     compare_output: bool = False,
     tolerance: float = 1e-6,
+    metric: MetricName | None = None,
+    factor: float | None = None,
     requirements: Sequence[str] = (),
     python: str | None = None,
     timeout: float | None = None,
@@ -76,7 +79,9 @@ def bisect(
     limits = {"timeout": timeout, "stall": stall, "memory": memory, "share": _texts(share)}
     options = RunOptions.check(requirements, python, limits, as_of)
     options = options.running(groups, env, arguments, bad_if)
-    search = SearchOptions(flaky, confidence, pre, match, match_text, compare_output, tolerance)
+    search = SearchOptions(
+        flaky, confidence, pre, match, match_text, compare_output, tolerance, metric, factor
+    )
     with Context(progress or _silent, rerun=rerun) as context:
         return commands.bisect(Project(), context, case, options, search, package, (good, bad))
 

@@ -11,6 +11,7 @@ from firstbad.bisection.reproduce import command_for
 from firstbad.bisection.safe_range import safe_range
 from firstbad.bisection.timeline import known_versions
 from firstbad.config.knowledge import Report
+from firstbad.model.metrics import METRICS
 from firstbad.model.revisions import ABSENT, PYTHON, Pins, order, packages
 from firstbad.model.runs import Run, verdict_word
 from firstbad.model.signatures import without_versions
@@ -173,6 +174,9 @@ def _describe(found: Boundary, blamed: set[str]) -> Change:
     if isinstance(example, Mismatch):
         example = example.without_lines_of(found.passing.runs[0])
     verdict = verdict_word(example.verdict)
+    figures, signature = found.figures, example.signature
+    if figures:
+        verdict, signature = "pass", f"{figures.ratio:.1f} times {METRICS[figures.name].worse}"
     is_flaky = probes.is_flaky
     avoid, uninstall, python = _spell_out(probes, found.advice)
     return Change(
@@ -185,7 +189,8 @@ def _describe(found: Boundary, blamed: set[str]) -> Change:
         together={name: _in_order(found, sides) for name, sides in found.together.items()},
         via=ascending(found.via),
         verdicts=("pass", verdict) if is_regression else (verdict, "pass"),
-        signature=example.signature,
+        signature=signature,
+        metric=figures.reversed() if figures and not is_regression else figures,
         platform=failing.machine.platform,
         machine=failing.machine.id,
         python=failing.python,

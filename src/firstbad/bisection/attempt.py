@@ -6,6 +6,7 @@ from typing import NamedTuple
 from firstbad.bisection.classifier import Classifier
 from firstbad.bisection.probes import Probe, Probes
 from firstbad.model.revisions import Revision
+from firstbad.results.facts import Figures
 
 
 class Sides(NamedTuple):
@@ -36,6 +37,7 @@ class Boundary:
     via: dict[str, Sides] = field(default_factory=dict)  # what was searched, if not the culprit
     notes: tuple[str, ...] = ()
     advice: Advice | None = None
+    figures: Figures | None = None  # of the passing side, then the failing one
     tests: tuple[str, ...] = ()  # those that it breaks, under pytest
 
     @property

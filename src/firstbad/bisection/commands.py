@@ -1,5 +1,6 @@
 """`run` and `bisect` for real: the project's files, the index, uv and results/."""
 
+import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -60,6 +61,8 @@ def bisect(
         raise UsageError("--package python searches the Pythons, so --python cannot fix one")
 
     subject = load_subject(project, named, run_options)
+    if options.metric == "time":  # Times from another day, under another load, would mislead.
+        subject = replace(subject, case=subject.case.invoked(timed_in=uuid.uuid4().hex))
     good, bad, matrix = read_ends(subject, context, package, ends)
     space = _load_space(subject, context, matrix, list(filter(None, map(python_of, (bad, good)))))
     if package in space.planner.local.names:
@@ -75,7 +78,7 @@ def bisect(
         and run_options.follows_matrix
         and space.planner.python == space.matrix.newest_python
         and tuple(space.requirements) == space.case.dependencies
-        and not options.compare_output
+        and not (options.compare_output or options.metric)
     )
 
     def on_cell(result: Result) -> None:

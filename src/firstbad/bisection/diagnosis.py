@@ -6,9 +6,12 @@ from firstbad.bisection.bounds import AtMoment, AtVersion, Bound, OnDay, Pinned
 from firstbad.bisection.classifier import Classifier, sample
 from firstbad.bisection.pinned import open_pinned
 from firstbad.bisection.probes import Probe, Probes
+from firstbad.model.metrics import METRICS
 from firstbad.model.revisions import packages
 from firstbad.search.boundary import Side
 
+FAR_MORE = 1.8  # times
+NOTICEABLE = {"time": 0.2, "memory": 30}  # seconds, and MB
 LOOK_FURTHER_BACK: dict[type, str] = {
     AtVersion: "Give only --bad to look further back.",
     OnDay: "Try an earlier date as --good.",
@@ -82,6 +85,8 @@ def why_no_search(
             facts = f"On {simulator}, {both} ran without a failure."
         elif probes.pins(good) == probes.pins(bad):
             facts += f" They are the same environment, on Python {bad.spec.target.python}."
+        if costs_more := _costs_more(probes, good, bad):
+            return [facts, costs_more]
         if is_from_git and not simulator:
             return [facts, "Both ran the working tree's code: only the lock comes from a revision."]
         return [facts, bad.runs[0].hint or _hint_for_a_pass(probes)]
@@ -116,6 +121,20 @@ def why_not_followed(probes: Probes, bad: Probe) -> list[str]:
     if probes.options.match_text:
         return [f"The failure with {name} does not match --match-text: {bad.summary}."]
     return [f"The failure with {name} is too rare to search for: {bad.summary}."]
+
+
+def _costs_more(probes: Probes, good: Probe, bad: Probe) -> str:
+    """Many a bug report is of a slowdown or a leak, in a script that passes."""
+    probes.run(good, 2)  # The first run may have been spent on compiling.
+    for metric in METRICS.values():
+        low, high = (min(map(metric.of, end.runs)) for end in (good, bad))
+        if high > FAR_MORE * low and high - low > NOTICEABLE[metric.name]:
+            return (
+                f"But it takes {metric.show(high)} with {bad.name}, against {metric.show(low)}. To "
+                f"find the release that made it {metric.worse}, run the same command with "
+                f"`--metric {metric.name}`."
+            )
+    return ""
 
 
 def _hint_for_a_pass(probes: Probes) -> str:

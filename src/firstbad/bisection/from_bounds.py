@@ -8,6 +8,7 @@ from functools import partial
 from firstbad.bisection.advice import Remedy, explain
 from firstbad.bisection.attempt import Attempt, Boundary
 from firstbad.bisection.bounds import AtMoment, AtVersion, Bound, OnDay, Pinned
+from firstbad.bisection.by_metric import MetricSearch
 from firstbad.bisection.classifier import Classifier, follow, sample
 from firstbad.bisection.days import environments_on
 from firstbad.bisection.diagnosis import some_of, why_no_search, why_not_followed, why_unchanged
@@ -38,12 +39,6 @@ def between_bounds(attempt: Attempt, factor: str | None, good: Bound, bad: Bound
     if remarks := why_unchanged(probes, factor, good, bad):
         attempt.remarks[:0] = remarks
         return []
-    ends = _check_ends(attempt, factor, good, bad)
-    if ends is None:
-        return []
-    passing, classifier = ends
-    failing = classifier.origin
-
     versions = [end.version for end in (good, bad) if isinstance(end, AtVersion) and end.version]
     last_good: list[Probe] = []
 
@@ -59,9 +54,18 @@ def between_bounds(attempt: Attempt, factor: str | None, good: Bound, bad: Bound
         assert passing
         swaps = Swaps(attempt, classifier, passing, classifier.origin)
         differences = counted(len(swaps.moved), "version")
-        probes.log(f"{passing.name} and {failing.name} differ in {differences}")
+        probes.log(f"{passing.name} and {classifier.origin.name} differ in {differences}")
         return [swaps.convict(factor)]
 
+    if probes.options.metric:
+        low = next(_environments(probes, factor, "--good", good, bad))
+        high = next(_environments(probes, factor, "--bad", bad, good))
+        return MetricSearch(attempt, probes.options.metric).between(low, high, find_cause, factor)
+    ends = _check_ends(attempt, factor, good, bad)
+    if ends is None:
+        return []
+    passing, classifier = ends
+    failing = classifier.origin
     found = for_each_failure(attempt, classifier, passing, find_cause)
     if not found:
         return []
@@ -75,15 +79,17 @@ def between_bounds(attempt: Attempt, factor: str | None, good: Bound, bad: Bound
 def outward(attempt: Attempt, factor: str, bad: Bound) -> list[Boundary]:
     """From one bad version, to the release that brought the failure and the one that fixed it."""
     probes = attempt.probes
-    classifier = _follow_first(attempt, _environments(probes, factor, "--bad", bad, bad))
-    if classifier is None:
-        first = next(_environments(probes, factor, "--bad", bad, bad))
-        attempt.remarks += why_not_followed(probes, first)
-        return []
+    bads = partial(_environments, probes, factor, "--bad", bad, bad)
 
-    def search(attempt: Attempt, classifier: Classifier, _: Probe | None) -> list[Boundary]:
+    def search(attempt: Attempt, classifier: Classifier, _: object = None) -> list[Boundary]:
         return _both_ways(attempt, classifier, factor, bad)
 
+    if probes.options.metric:
+        return MetricSearch(attempt, probes.options.metric).outward(next(bads()), search)
+    classifier = _follow_first(attempt, bads())
+    if classifier is None:
+        attempt.remarks += why_not_followed(probes, next(bads()))
+        return []
     return for_each_failure(attempt, classifier, None, search)
 
 

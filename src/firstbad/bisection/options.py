@@ -1,5 +1,6 @@
 """The options of `run` and `bisect`, checked."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,7 @@ from firstbad.config.matrix import Limits
 from firstbad.config.pinfiles import parse_pins
 from firstbad.envs.planner import AsOf, Day
 from firstbad.errors import UsageError, did_you_mean
+from firstbad.model.metrics import METRICS, MetricName
 from firstbad.model.revisions import ABSENT
 from firstbad.testing.oracles import Match
 
@@ -84,8 +86,18 @@ class SearchOptions:
     match_text: str | None = None
     compare_output: bool = False
     tolerance: float = 1e-6
+    metric: MetricName | None = None
+    factor: float | None = None  # how many times the good side's figure is bad
 
     def __post_init__(self) -> None:
+        if self.metric is not None and self.metric not in METRICS:
+            raise UsageError(f"--metric: {did_you_mean(self.metric, METRICS)}")
+        if self.factor is not None and not 1 < self.factor < math.inf:
+            raise UsageError("--factor: expected a number above 1, such as 1.5")
+        if self.factor and not self.metric:
+            raise UsageError("--factor goes with --metric time or --metric memory")
+        if self.metric and (self.flaky or self.compare_output or self.match_text):
+            raise UsageError("--metric cannot go with --flaky, --compare-output or --match-text")
         if not 0.5 <= self.confidence < 1:
             raise UsageError("--confidence: expected a probability from 0.5 to below 1, like 0.999")
         if not self.tolerance >= 0:

@@ -3,19 +3,22 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from statistics import median
 
 from firstbad.bisection.options import SearchOptions
 from firstbad.bisection.space import Space
 from firstbad.envs.request import Resolution
 from firstbad.envs.spec import EnvSpec
 from firstbad.matrix.progress import activity
+from firstbad.model.metrics import METRICS
 from firstbad.model.revisions import ABSENT, PYTHON, Pins
 from firstbad.model.runs import Run, verdict_word
 from firstbad.model.suites import only_test, without_tests
 from firstbad.search.flaky import affordable_repeats
 from firstbad.testing.output import ExpectedOutput
 from firstbad.testing.results import Result, Tester
-from firstbad.text import Log, shorten
+from firstbad.testing.rulers import Ruler
+from firstbad.text import Log, counted, shorten
 
 MOST_BUILT = 3  # environments kept on disk at once
 REFERENCE_SECONDS = 5  # for the runs that show which parts of the output vary
@@ -74,7 +77,7 @@ class Probes:
         self.file_names = file_names or {}
         self.space, self.options, self.log = space, options, log
         self._tester, self._on_cell = tester, on_cell
-        self.is_flaky = options.flaky or space.case.settings.flaky
+        self.is_flaky = (options.flaky or space.case.settings.flaky) and not options.metric
         self.trusts_forced = True  # until a mixture is seen to fail merely for being one
         self.opened: dict[str, Probe] = {}
         self._built: list[Probe] = []
@@ -82,17 +85,31 @@ class Probes:
         self.ignored: frozenset[str] = frozenset()  # tests whose failures do not count
         self._test: str | None = None  # the only one that counts
         self._focus: tuple[str, ...] = ()  # the only ones that are run
+        self._ruler: Ruler | None = None
         self._parts: dict[str, Probes] = {}
 
     def for_test(self, test: str, focus: tuple[str, ...]) -> "Probes":
-        """For a search that follows one test. The tester's cache lets such searches share runs."""
-        if test not in self._parts:
+        """For a search that follows one test."""
+        part = self._part(test)
+        part._test, part._focus = test, focus
+        return part
+
+    def for_ruler(self, name: str, ruler: Ruler) -> "Probes":
+        """For a search that goes by a measurement. After a restart, it has the newer threshold."""
+        part = self._part(name)
+        ruler.seen |= part._ruler.seen if part._ruler else {}
+        part._ruler = ruler
+        return part
+
+    def _part(self, name: str) -> "Probes":
+        """It sees the same runs in its own way, since the tester's cache serves them all."""
+        if name not in self._parts:
             part = Probes(
                 self.space, self._tester, self.options, self.log, file_names=self.file_names
             )
-            part._test, part._focus, part._built = test, focus, self._built
-            self._parts[test] = part
-        return self._parts[test]
+            part._built = self._built
+            self._parts[name] = part
+        return self._parts[name]
 
     def twin_of(self, probe: Probe) -> Probe:
         return self.open(probe.spec, probe.name)
@@ -143,6 +160,8 @@ class Probes:
         case = self.space.case_for(probe.spec)
         case = case.invoked(only_tests=self._focus) if self._focus else case
         probe.result = self._tester.test(probe.spec, case, at_least)
+        while self._ruler and self._ruler.needs_more(probe.spec.key, probe.result.runs):
+            probe.result = self._tester.test(probe.spec, case, len(probe.result.runs) + 1)
         probe.runs = self._as_counted(probe, probe.result.runs)
         if probe.is_cell:
             self._on_cell(probe.result)
@@ -162,10 +181,25 @@ class Probes:
         self._expected = ExpectedOutput(probe.runs, self._versions(probe), self.options.tolerance)
 
     def show(self, phase: str, probe: Probe, remark: str = "") -> None:
-        line = f"{phase:>8}  {probe.name}: {shorten(probe.summary, 100)}"
+        line = f"{phase:>8}  {probe.name}: {self._figure(probe) or shorten(probe.summary, 100)}"
         self.log(f"{line}; {remark}" if remark else line)
 
+    def _figure(self, probe: Probe) -> str:
+        runs = probe.result.runs if probe.result else []
+        if not (self.options.metric and all(run.passed for run in runs)):
+            return ""
+        metric = METRICS[self.options.metric]
+        samples = metric.samples(runs)
+        side = f", which is {metric.worse}" if probe.failures else ""
+        return (
+            f"{metric.show(median(samples))} in {counted(len(samples), 'run')}{side}"
+            if samples
+            else ""
+        )
+
     def _as_counted(self, probe: Probe, runs: list[Run]) -> list[Run]:
+        if self._ruler:
+            return self._ruler.judge(runs)
         if self._test:
             return [only_test(run, self._test) for run in runs]
         runs = [without_tests(run, self.ignored) for run in runs]

@@ -37,7 +37,8 @@ def search(
     factor = _factor(probes.space, package, good, bad)
 
     def find(attempt: Attempt) -> list[Boundary]:
-        if good is None and bad is None and factor in probes.space.factors:
+        has_no_ends = good is None and bad is None
+        if has_no_ends and factor in probes.space.factors and not probes.options.metric:
             return from_matrix.within_matrix(
                 attempt, factor, recorded, any_factor=not package, thorough=thorough
             )

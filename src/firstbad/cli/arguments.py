@@ -165,6 +165,10 @@ def _bisect(parser: Parser) -> None:
     _flag(parser, "--flaky", "the script fails only in some runs, so repeat them")
     add("--confidence", type=float, default=0.999, metavar="P",
         help="how sure a --flaky search must be (default: 0.999)")  # fmt: skip
+    add("--metric", choices=["time", "memory"],
+        help="search for a slowdown or a leak: bad means slower, or larger")  # fmt: skip
+    add("--factor", type=float, metavar="F",
+        help="with --metric, bad is F times the good figure (default: worked out)")  # fmt: skip
     _flag(parser, "--pre", "try pre-releases too")
     add("--match", choices=["exact", "signature", "words", "type", "verdict", "any"],
         default="signature", metavar="HOW",

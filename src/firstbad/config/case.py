@@ -49,6 +49,7 @@ class Invocation:
     cells: tuple[NotebookCell, ...] | None = None  # of a notebook
     variables: Mapping[str, str] = field(default_factory=dict)
     bad_if: str | None = None  # a pattern in its output
+    timed_in: str = ""  # the search that times it; no other may reuse its runs
     only_tests: tuple[str, ...] = ()  # pytest is to leave out all others
 
 
@@ -82,6 +83,10 @@ class Case:
         lines = self.source.split("\n")
         del lines[self.metadata_lines.start : self.metadata_lines.stop]
         return "\n".join(lines)
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.invocation.timed_in)
 
     @property
     def checkouts(self) -> list[Checkout]:

@@ -119,6 +119,10 @@ class Cache:
         with self._lock:
             self._removals = [*(p for p in self._removals if p.poll() is None), removal]
 
+    def finish_removals(self) -> None:
+        for removal in self._removals:
+            removal.wait()
+
     def close(self, patience: float | None = None) -> None:
         """What cannot be deleted within `patience` seconds is left for the next process."""
         if self._workspace is None:

@@ -44,6 +44,7 @@ class Run(BaseModel):
     stacks: str = ""
     native_stacks: str = ""
     duration: float = 0.0
+    compiling: float = 0.0  # the part of its duration that went on bytecode
     peak_memory: int = 0
 
     @property

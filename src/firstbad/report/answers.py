@@ -4,6 +4,7 @@ import re
 from itertools import groupby
 
 from firstbad.bisection.answer import OWN_CODE, Bisection, Change
+from firstbad.model.metrics import METRICS
 from firstbad.model.requirements import name_of
 from firstbad.model.revisions import ABSENT, PYTHON
 from firstbad.report import escape, words
@@ -103,7 +104,9 @@ def _bounds(changes: list[Change]) -> str:
 
 
 def sentence(change: Change) -> str:
-    verb = "broke" if change.kind == "regression" else "fixed"
+    verb, worse = "broke" if change.kind == "regression" else "fixed", ""
+    if change.metric and change.kind == "regression":
+        verb, worse = "made", f" {change.signature}"
     name = "Python" if change.package == PYTHON else change.package
     subject = f"{name} {change.after}"
     if change.untested:
@@ -118,7 +121,9 @@ def sentence(change: Change) -> str:
     if change.tests:
         case = counted(len(change.tests), "test") if change.tests[1:] else change.tests[0]
     case += f" on {change.simulator}" if change.simulator else ""
-    return f"{subject} {verb} {case}: a {change.kind} ({words.turn(change)}) in {moved}{via}."
+    return (
+        f"{subject} {verb} {case}{worse}: a {change.kind} ({words.turn(change)}) in {moved}{via}."
+    )
 
 
 def markdown_block(answer: Bisection) -> str:
@@ -157,7 +162,8 @@ def _evidence(change: Change, answer: Bisection) -> list[str]:
         sure = min(change.confidence, 0.9999)
         runs += f"; it fails in {answer.failure_rate:.0%} of runs, so the answer is {sure:.2%} sure"
     facts = {
-        "failure": change.signature,
+        "failure": "" if change.metric else change.signature,
+        "measured": _figures(change),
         "tests": _some_tests(change.tests) if change.tests[1:] else "",
         "released": ", ".join(f"{version} on {day}" for version, day in change.released.items()),
         "yanked": ", ".join(change.yanked),
@@ -165,11 +171,24 @@ def _evidence(change: Change, answer: Bisection) -> list[str]:
         "together": together if change.together else "",
         "stand-in": words.stand_ins(change.installed_as) if change.stand_in else "",
         "evidence": SIMULATED.format(change.simulator) if change.simulator else "",
-        "runs": runs,
+        "runs": "" if change.metric else runs,
         "remedy that was tested": _advice(change),
     }
     lines = [f"{name}: {fact}" for name, fact in facts.items() if fact]
     return lines + [f"note: {note}" for note in change.notes]
+
+
+def _figures(change: Change) -> str:
+    if not (figures := change.metric):
+        return ""
+    show = METRICS[figures.name].show
+    versions, medians = (change.before, change.after), (figures.before, figures.after)
+    sides = zip(versions, medians, figures.spread, figures.runs, strict=True)
+    return ", and ".join(
+        f"{show(value)} {_having(change.package, version)} "
+        f"({show(least)} to {show(most)} in {runs} runs)"
+        for version, value, (least, most), runs in sides
+    )
 
 
 def _some_tests(tests: list[str]) -> str:

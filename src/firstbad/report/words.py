@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 
 from firstbad.config.knowledge import Report
+from firstbad.model.metrics import METRICS
 from firstbad.model.runs import verdict_word
 from firstbad.report.escape import one_line
 from firstbad.results.facts import Change, Span
@@ -81,6 +82,8 @@ def shown(verdict: str, simulator: str) -> str:
 
 
 def turn(change: Change) -> str:
+    if figures := change.metric:
+        return " -> ".join(map(METRICS[figures.name].show, (figures.before, figures.after)))
     return " -> ".join(shown(verdict, change.simulator) for verdict in change.verdicts)
 
 

@@ -1,13 +1,49 @@
 """What results/ holds beside cells."""
 
-from typing import Literal
+from collections.abc import Sequence
+from statistics import median
+from typing import Literal, Self
 
 from pydantic import Field, JsonValue
 
+from firstbad.model.metrics import Metric, MetricName
 from firstbad.model.revisions import ABSENT, Pins, order
 from firstbad.results.cells import CheckedPins, PackageName, PinnedVersion, PythonVersion, Stored
 
 Span = tuple[PinnedVersion, PinnedVersion]
+
+
+class Figures(Stored):
+    """A metric on the two sides of a change."""
+
+    name: MetricName
+    before: float  # the median of its runs
+    after: float
+    unit: str
+    ratio: float  # of the greater to the lesser
+    spread: tuple[tuple[float, float], tuple[float, float]]  # each side's least and greatest
+    runs: tuple[int, int]
+
+    @classmethod
+    def of(cls, metric: Metric, before: Sequence[float], after: Sequence[float]) -> Self:
+        old, new = median(before), median(after)
+        return cls(
+            name=metric.name,
+            before=round(old, 2),
+            after=round(new, 2),
+            unit=metric.unit,
+            ratio=round(max(old / new, new / old), 2),
+            spread=(_extremes(before), _extremes(after)),
+            runs=(len(before), len(after)),
+        )
+
+    def reversed(self) -> Self:
+        sides = {"spread": self.spread[::-1], "runs": self.runs[::-1]}
+        return self.model_copy(update={"before": self.after, "after": self.before, **sides})
+
+
+def _extremes(samples: Sequence[float]) -> tuple[float, float]:
+    return round(min(samples), 2), round(max(samples), 2)
 
 
 class Change(Stored):
@@ -33,6 +69,7 @@ class Change(Stored):
     intermittent: bool = False
     only_with: dict[PackageName, list[PinnedVersion]] = Field(default_factory=dict)
     cause: dict[PackageName, Span] = Field(default_factory=dict)
+    metric: Figures | None = None  # where both sides pass, and one is slower or larger
     confirmed: bool = Field(default=True, exclude=True)  # Each side was run more than once.
 
 

@@ -179,7 +179,8 @@ class UvTester:
             overlay = self._simulators.overlay(
                 spec, self.resolve(spec), lambda build: self._execute(spec, build)
             )
-            run = self._execute(spec, case, capacity.width(case.memory), overlay)
+            width = capacity.jobs if case.is_timed else capacity.width(case.memory)
+            run = self._execute(spec, case, width, overlay)
             if run.was_killed_from_outside:
                 return self._execute(spec, case, capacity.jobs, overlay)
             return run
@@ -208,6 +209,8 @@ class UvTester:
             context.capacity.reserve(width, gpu=settings.gpu),
             environment.watched(),
         ):
+            if case.is_timed:
+                context.cache.finish_removals()
             scrub = context.scrubber.sparing(" ".join(public))
             return execute(
                 case, environment.python, settings, context.supervisors, scrub, overlay, project

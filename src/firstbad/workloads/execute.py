@@ -66,6 +66,7 @@ def execute(
         if pattern:
             run = _judge_output(run, pattern, whole.log, scrub)
         run.journal = read_journal(sandbox, scrub) if overlay else {}
+        run.compiling = hooks.compile_time(sandbox)
         run.used_files = hooks.used_files(case, sandbox)
         blame_machine(run, [sandbox.root, python.parent, *(Path.home() / p for p in case.share)])
         return run

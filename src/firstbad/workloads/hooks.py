@@ -38,6 +38,11 @@ def pytest_variables(case: Case) -> dict[str, str]:
     return {"PYTEST_PLUGINS": ",".join(filter(None, [PLUGIN, theirs]))}
 
 
+def compile_time(sandbox: Sandbox) -> float:
+    note = sandbox.root / "compiling"
+    return round(sum(map(float, note.read_text().split())), 2) if note.exists() else 0.0
+
+
 def used_files(case: Case, sandbox: Sandbox) -> dict[str, str]:
     """The state of each path around the script that the run has read."""
     around, paths = case.surroundings, set()

@@ -1,0 +1,37 @@
+"""What can be measured of a run, for a search in which bad means slower or larger."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from firstbad.model.runs import Run
+
+MetricName = Literal["time", "memory"]
+
+LEAST_RATIO = 1.2  # Less than this is not called a change, however exactly it is measured.
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: MetricName
+    unit: str
+    worse: str  # the word for a greater value
+    floor: float  # Below this, the measurement is too coarse for a ratio to mean anything.
+
+    def of(self, run: Run) -> float:
+        value = run.duration - run.compiling if self.name == "time" else run.peak_memory / 1e6
+        return max(self.floor, value)
+
+    def samples(self, runs: Sequence[Run]) -> list[float]:
+        """A first run that had much bytecode to compile is only a warm-up."""
+        is_warm_up = bool(runs) and runs[0].compiling > runs[0].duration / 10
+        return [self.of(run) for run in runs[is_warm_up:] if run.passed]
+
+    def show(self, value: float) -> str:
+        return f"{value:.2f} s" if self.name == "time" else f"{value:,.0f} MB"
+
+
+METRICS: dict[str, Metric] = {
+    "time": Metric("time", "s", "slower", 0.05),
+    "memory": Metric("memory", "MB", "larger", 1),
+}
