@@ -171,6 +171,13 @@ def test_versions_in_a_message_make_no_difference():
     assert {without_versions(f"lib {v} broke 2 ways") for v in versions} == {"lib # broke 2 ways"}
 
 
+def test_an_exception_need_not_be_called_an_error():
+    log = (
+        'Traceback (most recent call last):\n  File "x.py", line 1\na.b.InvalidVersion: no\nDone\n'
+    )
+    assert of_exit(1, log) == "exit status 1 after InvalidVersion: no"
+
+
 @pytest.mark.parametrize("prefix", ["", "INTERNALERROR> ", "[12:00:01] worker | "])
 def test_a_traceback_behind_a_prefix_gives_its_exception(prefix):
     lines = ["Traceback (most recent call last):", '  File "x.py", line 1', "a.OddError: no 'obj'"]
@@ -239,3 +246,13 @@ def test_a_good_date_that_this_python_cannot_reproduce_says_so(folder, index):
     index.add("dep", "2.0", BUG, day="2021-01-01")
     answer = bisect(folder, "--with", "lib", "--good", "2020-06-01", status=1)
     assert "It has dep 2.0" in answer["remarks"][-1] and "--python" in answer["remarks"][-1]
+
+
+def test_a_dependency_with_no_wheel_does_not_bring_back_an_ancient_release(folder, index):
+    index.add_source("lib", "1.0")
+    index.add("lib", "2.0", requires=["native"])
+    index.add("native", "1.0", tag="cp27-cp27m-win32")
+    index.add("native", "2.0", day="2021-01-01")
+    folder.write("script.py", "pass")
+    cell = folder.json("run", "script.py", "--with", "lib", "--as-of", "2020-06-01")
+    assert cell["installed"] == {"lib": "2.0", "native": "2.0"}

@@ -60,6 +60,7 @@ def test_magics_neighbours_and_files_work_and_nothing_is_written(online):
     ("source", "verdict", "signature"),
     [
         ("{}['k']", "crash", "KeyError: 'k'"),
+        ("%%time\n{}['k']", "crash", "KeyError: 'k'"),
         ("assert 1 == 2, 'no'", "wrong", "AssertionError: no"),
         ("import ctypes; ctypes.string_at(0)", "crash", "SIGSEGV"),
         ("import os; os._exit(0)", "crash", "the kernel died with exit status 0"),
@@ -68,7 +69,7 @@ def test_magics_neighbours_and_files_work_and_nothing_is_written(online):
 )
 def test_how_a_cell_fails(online, source, verdict, signature):
     write_notebook(online, "x = 1", source, "print('never')")
-    record = online.json("run", "repro.ipynb", "--stall", 5, status=1)
+    record = online.json("run", "repro.ipynb", "--stall", 5, "--python", "3.10", status=1)
     assert (record["verdict"], record["signature"]) == (verdict, signature)
     assert "in code cell 2" in record["reason"] and "never" not in record["log"]
     assert ("line 2 in wait" in record["stacks"]) == (verdict == "hang")

@@ -89,3 +89,26 @@ def test_from_one_bad_version_both_the_break_and_the_fix_are_found(project):
 def test_a_suite_that_fails_alike_at_both_ends_has_no_culprit(project):
     answer = bisect(project, "def test_it(): assert False", *DATES, status=1)
     assert "both fail in the same way" in answer["remarks"][0]
+
+
+def test_one_test_whose_file_no_longer_imports(project):
+    project.write("test_x.py", "import a\nassert a.N < 4\ndef test_it(): pass")
+    answer = project.json("bisect", "test_x.py::test_it", "--package", "a", "--good", 3, "--bad", 5)
+    assert changes(answer) == [("regression", "a", "3.0", "4.0")]
+
+
+def test_a_file_that_never_imports_hides_nothing(project):
+    project.write("test_broken.py", "import not_installed")
+    answer = bisect(
+        project, "def test_it(): assert a.N < 4", "--package", "a", "--good", 3, "--bad", 5
+    )
+    assert culprits(answer) == {("a", "4.0"): ["test_it"]}
+
+
+@pytest.mark.parametrize(
+    ("word", "reason"), [("test_x.py::test_ti", "not found"), ("--cov", "--cov")]
+)
+def test_a_mistyped_test_or_option_is_no_failure(project, word, reason):
+    project.write("test_x.py", "def test_it(): pass")
+    record = project.json("run", "--", "pytest", word, status=1)
+    assert record["verdict"] == "not-run" and reason in record["reason"]

@@ -85,7 +85,7 @@ def build_answer(attempt: Attempt, found: list[Boundary], pythons: list[str]) ->
         change.tests = list(dict.fromkeys([*change.tests, *(each.tests or _broken_tests(each))]))
 
     remarks, rate = list(dict.fromkeys(attempt.remarks)), None
-    if case.checkouts:
+    if case.checkouts and found:
         remarks.append(OWN_CODE)
     for classifier in attempt.followed[-1:]:
         for probe in filter(classifier.is_stray, tried):

@@ -39,6 +39,10 @@ def run_once(project: Project, context: Context, named: Named, options: RunOptio
     if not space.matrix:  # With no axes, the cell is known by the packages that were asked for.
         known = exact_pins(space.requirements) | record.installed
         record.pins = {n: known[n] for n in map(name_of, space.requirements) if n in known}
+    case = subject.case
+    if case.checkout and not (case.local or options.folders_and_files or record.verdict == "pass"):
+        files = sorted(path.name for path in case.checkout.root.glob("requirements*.txt"))
+        record.notes += [f'{name} was not installed; add --with "-r {name}"' for name in files]
     return record
 
 

@@ -4,6 +4,7 @@ from itertools import islice
 
 from firstbad.bisection.classifier import Classifier
 from firstbad.bisection.probes import Probe
+from firstbad.config.markers import allows
 from firstbad.envs.planner import Day
 from firstbad.envs.pythons import PYTHON_SERIES
 from firstbad.model.revisions import PYTHON, order, series
@@ -43,6 +44,7 @@ def passing_pythons(classifier: Classifier) -> list[str]:
         return passing
 
     here = order(series(failing.spec.target.python))
-    older = [python for python in reversed(PYTHON_SERIES) if order(python) < here]
-    newer = [python for python in PYTHON_SERIES if order(python) > here]
+    allowed = [p for p in PYTHON_SERIES if allows(probes.space.case.requires_python, p)]
+    older = [python for python in reversed(allowed) if order(python) < here]
+    newer = [python for python in allowed if order(python) > here]
     return [*nearest_passing(older), *nearest_passing(newer)]

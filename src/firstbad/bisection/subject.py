@@ -1,6 +1,7 @@
 """What `run` and `bisect` are asked about: a case, with the options laid over it."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -37,7 +38,8 @@ class Subject:
 def load_subject(project: Project, named: Named, options: RunOptions) -> Subject:
     loader, arguments = project.loader, options.arguments
     if isinstance(named, str | PathLike):
-        text, command = os.fspath(named), None
+        text = os.fspath(named)
+        command = [os.path.join(".", text), *arguments] if _is_shell_script(text) else None
     elif not named:
         raise UsageError("expected a script, a test, a notebook, or a command after --")
     else:
@@ -61,6 +63,15 @@ def load_subject(project: Project, named: Named, options: RunOptions) -> Subject
         case = loader.with_groups(case, options.groups)
     case = case.invoked(variables=options.variables, bad_if=options.bad_if)
     return Subject(project, case, options, declared is not None)
+
+
+def _is_shell_script(path: str) -> bool:
+    if not (os.path.isfile(path) and os.access(path, os.X_OK)):
+        return False
+    with open(path, "rb") as file:
+        return bool(re.match(rb"#!.*\b(ba|z|da)?sh\b", file.readline(200))) and not path.endswith(
+            ".py"
+        )
 
 
 def _is_run_by_python(word: str, arguments: Sequence[str]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from firstbad import __version__
 from firstbad.cli.help import FIRST_STEPS, HELP, OVERVIEW, examples, has_matrix
-from firstbad.errors import UsageError, did_you_mean
+from firstbad.errors import UsageError, closest, did_you_mean
 
 
 class Parser(argparse.ArgumentParser):
@@ -58,8 +58,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
     if extra:
         name = extra[0].partition("=")[0]
         hint = f"; {did_you_mean(name, command.options())}" if name.startswith("-") else ""
-        if is_runner and not hint:
+        if is_runner:
+            guess = closest(name, command.options()) if name.startswith("--") else None
             hint = "; put a command, or a script's own arguments, after --"
+            hint = f"; did you mean {guess!r}? Or {hint[2:]}" if guess else hint
         command.error(f"unexpected argument {name!r}{hint}")
     if is_runner:
         rest = argv[end + 1 :]
@@ -68,6 +70,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
         arguments.case, arguments.arguments = (
             (arguments.case, rest) if arguments.case else (rest, [])
         )
+        if argv[0] == "bisect" and {"--good", "--bad"} & {*rest} and not arguments.good:
+            command.error("firstbad's own options, such as --good, go before the --")
         arguments.env = dict(arguments.env)
     return arguments
 

@@ -12,7 +12,7 @@ from firstbad.config.case_loader import CaseLoader
 from firstbad.config.local_project import Local, find_project
 from firstbad.config.matrix import CommandCase, Matrix, load_matrix
 from firstbad.config.values import is_folder_or_file
-from firstbad.errors import UsageError, did_you_mean
+from firstbad.errors import UsageError, closest, did_you_mean
 from firstbad.files import digest, read_text
 
 WORKFLOW = ".github/workflows/firstbad.yml"
@@ -138,5 +138,8 @@ class Project:
 
     def refuse(self, name: str) -> NoReturn:
         if not self.case_names:
-            raise UsageError(f"{name}: no such script, and no cases in cases/")
+            path = Path(name.partition("::")[0])
+            near = closest(path.name, [each.name for each in path.parent.glob("*")])
+            hint = f"did you mean {path.with_name(near)}?" if near else "a command goes after --"
+            raise UsageError(f"{name}: no such script, and no cases in cases/; {hint}")
         raise UsageError(f"no case {name!r} in cases/; {did_you_mean(name, self.case_names)}")

@@ -69,7 +69,9 @@ class Unblocker:
             if allow.build_tools and allow.build_tools_date == UNDATED:
                 return replace(allow, build_tools_date=OLD_BUILD_TOOLS)
             return None
-        remedies = (r for name in refusal.blockers for r in self._remedies(name, allow, refusal))
+        # uv also names a package whose ancient releases, which it fell back on, have no wheels.
+        blockers = sorted(refusal.blockers, key=self._newest_has_wheel)
+        remedies = (r for name in blockers for r in self._remedies(name, allow, refusal))
         return next(remedies, None)
 
     def _remedies(self, name: str, allow: Allowances, refusal: Refusal) -> Iterator[Allowances]:
@@ -165,6 +167,11 @@ class Unblocker:
     def _sources(self, name: str) -> list[Release]:
         """The releases up to the date that can only be had as source."""
         return [r for r in self._installable(name) if r.needs_building(self._target)]
+
+    def _newest_has_wheel(self, name: str) -> bool:
+        as_of = self._request.as_of
+        wheels = [file for r in self._installable(name)[-1:] for file in r.wheels(self._target)]
+        return any(not (as_of and file.uploaded and file.uploaded >= as_of) for file in wheels)
 
     def _newest_is_pure_source(self, name: str) -> bool:
         newest = self._installable(name)[-1:]

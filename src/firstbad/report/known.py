@@ -27,5 +27,5 @@ def no_longer_failing(cells: Sequence[Cell]) -> Iterator[str]:
     for (case, text), labels in rows.items():
         yield (
             f"A known failure of {case} now passes on {words.names(labels)} ({text}). Narrow or "
-            "remove its [[known]] in matrix.toml."
+            "remove its [[known]] in matrix.toml, or check the test's name there."
         )

@@ -25,6 +25,7 @@ START_SECONDS = 3600  # The supervisor, and not the client, decides what is a ha
 class Client(NotebookClient):
     number = 0  # of the cell that is running
     kernel: Any = None  # its process
+    shown: dict[str, str] | None = None  # the last exception in that cell's output
 
     async def async_execute_cell(
         self, cell: Any, cell_index: int, *more: Any, **options: Any
@@ -32,7 +33,12 @@ class Client(NotebookClient):
         assert self.km
         self.number, self.kernel = cell_index + 1, getattr(self.km.provisioner, "process", None)
         self.note()
-        return await super().async_execute_cell(cell, cell_index, *more, **options)
+        self.shown = None
+        await super().async_execute_cell(cell, cell_index, *more, **options)
+        # Under %%time, an older IPython shows the exception and still calls the cell a success.
+        if self.shown and "raises-exception" not in cell.metadata.tags:
+            raise CellExecutionError("", self.shown["ename"], self.shown["evalue"])
+        return cell
 
     def output(self, outs: Any, msg: dict[str, Any], *_: Any, **__: Any) -> None:
         """Print at once, since the kernel may not live to the end of the cell."""
@@ -40,6 +46,7 @@ class Client(NotebookClient):
         if "text" in content:
             print(content["text"], end="", file=getattr(sys, content["name"]), flush=True)
         elif "traceback" in content:
+            self.shown = content
             print(re.sub(r"\x1b\[[0-9;]*m", "", "\n".join(content["traceback"])), file=sys.stderr)
         elif text := content.get("data", {}).get("text/plain"):
             print(text, flush=True)

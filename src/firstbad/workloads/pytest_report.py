@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +11,7 @@ from firstbad.model.suites import led_by_first_failure
 from firstbad.workloads import signature
 from firstbad.workloads.workload import Ending
 
-NO_TESTS = 5  # pytest's exit status
+USAGE_ERROR, NO_TESTS = 4, 5  # pytest's exit statuses
 
 Event = dict[str, Any]
 
@@ -18,6 +19,8 @@ Event = dict[str, Any]
 def with_tests(run: Run, ending: Ending) -> Run:
     """The run as it was, if no pytest session took place in it."""
     events = list(_events(ending))
+    if not any(event["event"] == "failed" for event in events) and (why := _misuse(run, ending)):
+        return run.model_copy(update={"verdict": "not-run", "signature": "", "reason": why})
     if not events:
         return run
 
@@ -38,7 +41,8 @@ def with_tests(run: Run, ending: Ending) -> Run:
     if unfinished and run.ended_by != "exit":
         test = unfinished[-1]
         failed[test] = _as_failure_of(test, run)
-    sound = [test for test in [*passed, *tests("collected")] if test not in failed]
+    files = [test.partition("::")[0] for test in passed]  # Given one test, pytest reports no file.
+    sound = [t for t in dict.fromkeys([*passed, *files, *tests("collected")]) if t not in failed]
     run = run.model_copy(update={"failed_tests": failed, "passed_tests": sound})
     if failed:
         return led_by_first_failure(run)
@@ -46,6 +50,14 @@ def with_tests(run: Run, ending: Ending) -> Run:
         why = "every test was skipped" if tests("finished", "skipped") else "no test was collected"
         return run.model_copy(update={"verdict": "not-run", "signature": "", "reason": why})
     return run
+
+
+def _misuse(run: Run, ending: Ending) -> str:
+    """A mistyped test or option is no failure of the code."""
+    found = re.search(r"(?ms)^ERROR: (?:usage: .*?: error: )?([^\n]*)", run.log)
+    is_usage_error = ending.seen.status == USAGE_ERROR and not run.exception
+    is_pytests = (ending.sandbox.root / "plugin-loaded").exists()
+    return f"pytest says: {found[1]}" if found and is_usage_error and is_pytests else ""
 
 
 def _events(ending: Ending) -> Iterator[Event]:

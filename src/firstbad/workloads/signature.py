@@ -7,6 +7,7 @@ from collections.abc import Sequence
 LONGEST = 240
 
 _PRINTED_EXCEPTION = re.compile(r"(?:E +)?(?:\w+\.)*(\w+(?:Error|Exception))(?:: (.*))?")
+_ANY_EXCEPTION = re.compile(r"(?:\w+\.)*([A-Z]\w*)(?:: (.*))?")
 _TRACEBACK = "Traceback (most recent call last):"
 _VARYING = [
     (re.compile(pattern), replacement)
@@ -51,10 +52,14 @@ def printed_exception(log: str) -> tuple[str, str] | None:
     """The type and message of the last exception in a log."""
     last = None
     margin = 0  # A program may print each line of a traceback behind a prefix.
+    in_traceback = False
     for line in log.splitlines():
         if _TRACEBACK in line:
-            margin = line.index(_TRACEBACK)
+            margin, in_traceback = line.index(_TRACEBACK), True
+            continue
         found = _PRINTED_EXCEPTION.fullmatch(line) or _PRINTED_EXCEPTION.fullmatch(line, margin)
+        if in_traceback and line[margin : margin + 1].strip():  # It follows the indented frames.
+            found, in_traceback = found or _ANY_EXCEPTION.fullmatch(line, margin), False
         if found:
             last, margin = (found[1], found[2] or ""), 0
     return last

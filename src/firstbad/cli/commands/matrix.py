@@ -76,7 +76,7 @@ def _report_new_failures(findings: Findings) -> bool:
         if cell.tests:
             parts.append(f"in {words.names(cell.new_failures or cell.failed)}")
         if cell.passed_on:
-            parts.append(f"it did not fail on {label(cell.passed_on)}")
+            parts.append(f"in an earlier run, it did not fail on {label(cell.passed_on)}")
         log("; ".join(parts))
     if worse:
         log(

@@ -11,6 +11,7 @@ from typing import Any
 
 import _firstbad_hooks
 
+_firstbad_hooks.note("plugin-loaded", "")
 # A pytest that a test starts is a part of that test.
 _others = [name for name in os.environ.pop("PYTEST_PLUGINS", "").split(",") if name != __name__]
 if any(_others):
@@ -19,6 +20,11 @@ if any(_others):
 
 def _note(event: str, test: str = "", **facts: object) -> None:
     _firstbad_hooks.note("tests", json.dumps({"event": event, "test": test, **facts}) + "\n")
+
+
+def pytest_configure(config: Any) -> None:
+    # One file that has never imported must not keep all the other tests from running.
+    config.option.continue_on_collection_errors = True
 
 
 def pytest_sessionstart() -> None:

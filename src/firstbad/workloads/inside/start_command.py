@@ -29,7 +29,11 @@ def refuse(reason: str) -> None:
 def main(command: "list[str]") -> None:
     name = command[0]
     program = shutil.which(name)
-    if program is None and "/" in name:
+    if program is None and " " in name:
+        refuse(f"no program is called {name!r}. There is no shell, so leave out the quotes.")
+    elif program is None and "=" in name:
+        refuse(f"no program is called {name}. To set a variable, put --env {name} before the --.")
+    elif program is None and "/" in name:
         refuse(f"{name} is not a program in the copy of the project.")
     elif program is None or belongs_to_another_python(os.path.abspath(program)):
         refuse(
