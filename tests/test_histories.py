@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -55,7 +56,8 @@ def test_history(history, tmp_path):
 def test_public_report(report, tmp_path):
     """`args` holds only what the reporter knew."""
     truth = json.loads((report / "report.json").read_text())
-    folder = Folder(report, os.environ | {"FIRSTBAD_CACHE_DIR": str(tmp_path / "cache")})
+    copy = shutil.copytree(report, tmp_path / "report")  # or firstbad would be its project
+    folder = Folder(copy, os.environ | {"FIRSTBAD_CACHE_DIR": str(tmp_path / "cache")})
     answer = folder.json("bisect", *truth["args"])
     assert changes(answer) == list(map(tuple, truth["changes"]))
     assert not any(change["untested"] or change["together"] for change in answer["changes"])
