@@ -50,12 +50,10 @@ def load_subject(project: Project, named: Named, options: RunOptions) -> Subject
         case, declared = loader.command(command), None
     elif declared:
         case = project.declared_case(declared)
-        words = case.invocation.command
-        case = (
-            case.invoked(command=(*words, *arguments))
-            if words
-            else case.invoked(arguments=arguments)
-        )
+        if words := case.invocation.command:
+            case = case.invoked(command=(*words, *arguments))
+        else:
+            case = case.invoked(arguments=arguments)
     else:
         case = loader.named(text, arguments) or project.refuse(text)
     case = loader.requiring(case, options.folders_and_files, "--with")
@@ -66,12 +64,10 @@ def load_subject(project: Project, named: Named, options: RunOptions) -> Subject
 
 
 def _is_shell_script(path: str) -> bool:
-    if not (os.path.isfile(path) and os.access(path, os.X_OK)):
+    if path.endswith(".py") or not (os.path.isfile(path) and os.access(path, os.X_OK)):
         return False
     with open(path, "rb") as file:
-        return bool(re.match(rb"#!.*\b(ba|z|da)?sh\b", file.readline(200))) and not path.endswith(
-            ".py"
-        )
+        return bool(re.match(rb"#!.*\b(ba|z|da)?sh\b", file.readline(200)))
 
 
 def _is_run_by_python(word: str, arguments: Sequence[str]) -> bool:

@@ -120,7 +120,6 @@ class CaseLoader:
         cells = read_cells(path)
         invocation = Invocation(path=path.name, cells=cells)
         case = Case(path.stem, as_script(cells), timeout=LONG_TIMEOUT, invocation=invocation)
-        # As in Jupyter, it runs in its own folder.
         return self._in_surroundings(case, path)
 
     def _in_surroundings(self, case: Case, path: Path) -> Case:
