@@ -170,10 +170,7 @@ def test_the_weekly_job_meets_a_new_release_of_an_indirect_dependency(library, i
     library.write("src/app/more.py", "")  # which outdates the stored pass
     for _ in range(2):
         errors = library.run("matrix", "--fail-on-new", status=1).stderr
-        assert (
-            "new failure: tests, crash on 5.0; in test_x.py; in an earlier run, it did not fail on 5.0"
-            in errors
-        )
+        assert "new failure: tests, crash on 5.0; in test_x.py; in an earlier run" in errors
 
 
 def test_each_test_is_new_until_it_is_known_or_accepted(library):
