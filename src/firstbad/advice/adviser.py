@@ -37,7 +37,7 @@ class Adviser:
         choices = self._choices(present, installation.on_target)
         without_gpu = None
         if self.summary.has_gpu(mine.pins) and self.summary.lead in present:
-            cpu = mine.pins | dict.fromkeys(self.summary.gpu_axes, ABSENT)
+            cpu = self.summary.without_gpu(mine.pins)
             without_gpu = self.advise(replace(installation, pins=cpu))
         move, recommended = choices.nearest_better(mine), choices.newest(installation.python)
         return Advice(mine, move, recommended, without_gpu, self._usual(installation))

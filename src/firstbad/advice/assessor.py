@@ -13,7 +13,7 @@ from firstbad.advice.severity import severity_of, worst_first
 from firstbad.advice.summary import Row, Summary
 from firstbad.advice.workarounds import best_workaround
 from firstbad.config.knowledge import Severity
-from firstbad.model.revisions import ABSENT, Pins, packages, satisfies
+from firstbad.model.revisions import Pins, packages, satisfies
 from firstbad.model.runs import verdict_word
 from firstbad.model.signatures import without_versions
 
@@ -59,7 +59,7 @@ class Assessor:
         own = self._measured.find(mine.pins, mine.python)
         real = [m for m in own if m.row.stand_in != mine.on_target and not m.row.virtual_gpu]
         yield from ((match, "measured") for match in real)
-        cpu = mine.pins | dict.fromkeys(self._summary.gpu_axes, ABSENT)
+        cpu = self._summary.without_gpu(mine.pins)
         for match in [*own, *(self._measured.find(cpu, mine.python) if cpu != mine.pins else [])]:
             if match not in real:
                 yield match, _how_it_differs(match.row)
@@ -174,7 +174,7 @@ class Assessor:
         }
         for row in [*summary.rows, *summary.simulated]:
             if row.failed and summary.has_gpu(row.pins):
-                cpu = row.pins | dict.fromkeys(summary.gpu_axes, ABSENT)
+                cpu = summary.without_gpu(row.pins)
                 controls = self._measured.find(cpu, row.python)
                 cases |= row.failed.keys() - {case for m in controls for case in m.row.failed}
         return cases

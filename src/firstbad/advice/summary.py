@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from firstbad.config.knowledge import Report, Severity, Workaround
-from firstbad.model.revisions import Pins, order, packages
+from firstbad.model.revisions import ABSENT, Pins, order, packages
 from firstbad.results.cells import CheckedPins, PackageName, PinnedVersion, PythonVersion, Stored
 from firstbad.results.facts import Link, Span
 
@@ -86,6 +86,9 @@ class Summary(Stored):
 
     def has_gpu(self, pins: Pins) -> bool:
         return any(axis in packages(pins) for axis in self.gpu_axes)
+
+    def without_gpu(self, pins: Pins) -> Pins:
+        return pins | dict.fromkeys(self.gpu_axes, ABSENT)
 
     def versions(self, axis: str) -> list[str]:
         """Every release of an axis that is on record, oldest first."""

@@ -12,7 +12,7 @@ from firstbad.config.case import Case, Invocation, load_case
 from firstbad.config.checkout import Checkout
 from firstbad.config.formats import lines
 from firstbad.config.formats.entries import Origin, Role
-from firstbad.config.local_project import PROJECT_FILES, Local, LocalProject, find_project
+from firstbad.config.local_project import Local, LocalProject, find_project, has_project
 from firstbad.config.notebook import as_script, read_cells
 from firstbad.config.pytest_files import is_for_pytest
 from firstbad.config.surroundings import Surroundings, words_in
@@ -110,7 +110,7 @@ class CaseLoader:
         invocation = Invocation(command=tuple(words), start_in=start)
         case = Case(line, line, timeout=LONG_TIMEOUT, invocation=invocation)
         case = replace(case, checkout=self._checkout(root))
-        if installs_project and any((root / name).is_file() for name in PROJECT_FILES):
+        if installs_project and has_project(root):
             case = self._adding(case, self._with_default_groups(self.project(root)))
         return _needing_pytest(case) if {"pytest", "py.test"} & {*words[:4]} else case
 
@@ -150,7 +150,7 @@ class CaseLoader:
         found = re.fullmatch(r"(?:(?:-e|--editable)[\s=]*)?(.*?)(?:\[(.*)\])?", text)
         assert found
         folder = (self._here / os.path.expanduser(found[1])).resolve()
-        if not any((folder / name).is_file() for name in PROJECT_FILES):
+        if not has_project(folder):
             raise ValueError(
                 f"expected {found[1]} to be a folder with a pyproject.toml or a setup.py"
             )

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 from firstbad.config import values
 from firstbad.config.checkout import Checkout
+from firstbad.config.commits import File
 from firstbad.config.tables import parse_toml
 from firstbad.errors import UsageError, did_you_mean
 from firstbad.files import read_text
@@ -144,10 +145,14 @@ class Local:
     groups: tuple[str, ...] = ()
 
 
+def has_project(folder: File) -> bool:
+    return any((folder / name).is_file() for name in PROJECT_FILES)
+
+
 def find_project(start: Path) -> Path | None:
     """The nearest folder with a project, at or above this one, within the same repository."""
     for folder in (start, *start.parents):
-        if any((folder / name).is_file() for name in PROJECT_FILES):
+        if has_project(folder):
             return folder
         if (folder / ".git").exists() or folder.parent == Path.home():
             break

@@ -7,7 +7,7 @@ from pathlib import Path
 from firstbad.config.checkout import Checkout
 from firstbad.config.commits import File, text_of
 from firstbad.config.formats.entries import Listing, Origin, Parts, Role
-from firstbad.config.local_project import PROJECT_FILES, Local, LocalProject
+from firstbad.config.local_project import Local, LocalProject, has_project
 from firstbad.config.pinfiles import load_listing
 from firstbad.config.tables import parse_toml
 from firstbad.errors import UsageError
@@ -69,16 +69,12 @@ def _if_exact(file: File, parts: Parts) -> Listing | None:
 def _folders(start: File) -> Iterator[File]:
     """A project's own folder and its workspace. Any other folder belongs to what is around it."""
     yield start
-    folder, is_project = start, _is_project(start)
+    folder, is_project = start, has_project(start)
     while folder != folder.parent and not (folder / ".git").exists():
         folder = folder.parent
         if not is_project or _is_workspace(folder):
             yield folder
-        is_project = is_project or _is_project(folder)
-
-
-def _is_project(folder: File) -> bool:
-    return any((folder / name).is_file() for name in PROJECT_FILES)
+        is_project = is_project or has_project(folder)
 
 
 def _is_workspace(folder: File) -> bool:

@@ -26,6 +26,7 @@ from firstbad.config.knowledge import Report, Severity
 from firstbad.model.revisions import ABSENT, packages, pins_order
 from firstbad.report import words
 from firstbad.report.commands import install_command
+from firstbad.report.ranges import version_range
 from firstbad.text import counted
 
 MOST_SOURCES = 2  # for one basis of one fault; the JSON has them all
@@ -182,12 +183,14 @@ def _range(each: Range, has_others: bool) -> Block:
     items = []
     for case, versions in each.faulty.items():
         runs = [list(run) for has, run in groupby(each.allowed, versions.__contains__) if has]
-        where = "all of them" if runs == [each.allowed] else ", ".join(map(_span, runs))
+        where = "all of them" if runs == [each.allowed] else ", ".join(map(version_range, runs))
         items.append(Item(f"{BLOCKERS.get(case, case)}: {where}"))
     verdict = "These are faulty:" if items else "None of them is known to be faulty."
     if has_others:
         verdict = f"With the other packages at those versions, {verdict[0].lower()}{verdict[1:]}"
-    return Block("range", f"{written} allows {_span(each.allowed)}. {verdict}", tuple(items))
+    return Block(
+        "range", f"{written} allows {version_range(each.allowed)}. {verdict}", tuple(items)
+    )
 
 
 def _fault(same: list[Fault], summary: Summary) -> Item:
@@ -323,10 +326,6 @@ def _remaining(end: Assessment) -> str:
 
 def _listed(assessment: Assessment, cases: Iterable[str]) -> str:
     return _joined([f"{case} ({KINDS[assessment.failing[case]]})" for case in cases])
-
-
-def _span(versions: Sequence[str]) -> str:
-    return versions[0] if len(versions) == 1 else f"{versions[0]} to {versions[-1]}"
 
 
 def _joined(texts: Sequence[str]) -> str:

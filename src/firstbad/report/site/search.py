@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 from firstbad.config.case import Case
@@ -10,6 +10,7 @@ from firstbad.model.revisions import order
 from firstbad.model.runs import FAILURES
 from firstbad.model.signatures import without_numbers
 from firstbad.report.advice import KINDS
+from firstbad.report.ranges import version_range
 from firstbad.report.site.addresses import case_page, link_page
 from firstbad.report.site.catalog import Catalog
 from firstbad.report.site.history import History
@@ -73,7 +74,9 @@ def _missing_symbols(catalog: Catalog) -> Iterator[Document]:
         if link.missing and not link.loads:
             by_symbol[link.missing, *link.pins].append(link)
     for (missing, host, plugin), links in by_symbol.items():
-        hosts, plugins = (_span(link.pins[axis] for link in links) for axis in (host, plugin))
+        hosts, plugins = (
+            version_range(link.pins[axis] for link in links) for axis in (host, plugin)
+        )
         newest = max(links, key=lambda link: order(link.pins[plugin]))
         title = f"The import fails: {plugin} does not fit {catalog.name(host, newest.pins[host])}"
         note = f"Among {plugin} {plugins} with {catalog.name(host)} {hosts}. Read from the wheels."
@@ -101,8 +104,3 @@ def _distinct(signatures: list[str]) -> list[str]:
 def _identifiers(case: Case) -> str:
     code = re.sub(r"#.*", "", case.source)
     return " ".join(dict.fromkeys(re.findall(r"[A-Za-z_]\w{2,}", code)))
-
-
-def _span(versions: Iterable[str]) -> str:
-    oldest, *others = sorted(set(versions), key=order)
-    return f"{oldest} to {others[-1]}" if others else oldest
