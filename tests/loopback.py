@@ -26,12 +26,13 @@ def zipped(files):
     return buffer.getvalue()
 
 
-def wheel_files(name, version, code, requires=(), python=None, tag="py3-none-any"):
+def wheel_files(name, version, code, requires=(), python=None, tag="py3-none-any", urls=None):
     module = name.replace("-", "_")
     info = f"{module}-{version}.dist-info"
     metadata = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
     metadata += [f"Requires-Python: {python}"] * bool(python)
     metadata += [f"Requires-Dist: {requirement}" for requirement in requires]
+    metadata += [f"Project-URL: {label}, {url}" for label, url in (urls or {}).items()]
     files = {
         f"{module}/__init__.py": f"VERSION = {version!r}\n{code}\n",
         f"{info}/METADATA": "\n".join(metadata) + "\n",

@@ -61,6 +61,8 @@ def bisect(
     tolerance: float = 1e-6,
     metric: MetricName | None = None,
     factor: float | None = None,
+    commits: bool = False,
+    repo: str | PathLike[str] | None = None,
     requirements: Sequence[str] = (),
     python: str | None = None,
     timeout: float | None = None,
@@ -80,7 +82,17 @@ def bisect(
     options = RunOptions.check(requirements, python, limits, as_of)
     options = options.running(groups, env, arguments, bad_if)
     search = SearchOptions(
-        flaky, confidence, pre, match, match_text, compare_output, tolerance, metric, factor
+        flaky=flaky,
+        confidence=confidence,
+        pre=pre,
+        match=match,
+        match_text=match_text,
+        compare_output=compare_output,
+        tolerance=tolerance,
+        metric=metric,
+        factor=factor,
+        commits=commits,
+        repo=None if repo is None else str(repo),
     )
     with Context(progress or _silent, rerun=rerun) as context:
         return commands.bisect(Project(), context, case, options, search, package, (good, bad))

@@ -1,6 +1,6 @@
 """What a search found, in the form of its JSON and of the Python API."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
 
 from pydantic import BaseModel, Field
@@ -25,6 +25,30 @@ OWN_CODE = (
 )
 
 
+class Links(BaseModel):
+    release: str | None = None  # on the index's site
+    changelog: str | None = None
+    repository: str | None = None
+    compare: str | None = None  # the page that compares the two releases' tags
+    tags_are_guessed: bool = False
+
+
+class Commit(BaseModel):
+    """The first commit that was seen to behave as the later release does."""
+
+    sha: str
+    subject: str
+    untested: list[str]  # earlier commits, any of which may be the cause instead
+    author: str
+    day: date
+    url: str | None = None
+    is_merge: bool
+    previous: str  # the last commit before it that could be tested
+    outcomes: tuple[str, str]  # there, and at this commit
+    tags: tuple[str, str]
+    only_in: str | None = None  # the older tag, if the cause is that the newer lacks this commit
+
+
 class Change(facts.Change):
     """A change, with the evidence that convicts it."""
 
@@ -44,6 +68,12 @@ class Change(facts.Change):
     commands: dict[str, str] = Field(default_factory=dict)  # "passes" and "fails"
     confidence: float | None = None
     notes: list[str] = Field(default_factory=list)
+    links: Links = Field(default_factory=Links)
+    commit: Commit | None = None
+
+
+# Adds to a change once the search is over, and returns any remarks.
+FollowUp = Callable[[Change, Boundary], list[str]]
 
 
 class Bisection(BaseModel):
@@ -63,7 +93,9 @@ class Bisection(BaseModel):
     skips: dict[tuple[str, str], Skip] = Field(default_factory=dict, exclude=True)
 
 
-def build_answer(attempt: Attempt, found: list[Boundary], pythons: list[str]) -> Bisection:
+def build_answer(
+    attempt: Attempt, found: list[Boundary], pythons: list[str], follow_up: FollowUp
+) -> Bisection:
     probes, case = attempt.probes, attempt.probes.space.case
     tried = [probe for probe in probes.everything_opened if probe.result and not probe.spec.skip]
     # Several probes can resolve to one environment. The one that was run last knows all its runs.
@@ -84,7 +116,7 @@ def build_answer(attempt: Attempt, found: list[Boundary], pythons: list[str]) ->
         change.bound = _bound(attempt, each, change, list(changes.values()))
         change.tests = list(dict.fromkeys([*change.tests, *(each.tests or _broken_tests(each))]))
 
-    remarks, rate = list(dict.fromkeys(attempt.remarks)), None
+    remarks, rate = list(attempt.remarks), None
     if case.checkouts and found:
         remarks.append(OWN_CODE)
     for classifier in attempt.followed[-1:]:
@@ -103,6 +135,8 @@ def build_answer(attempt: Attempt, found: list[Boundary], pythons: list[str]) ->
                 f"{classifier.origin.spec.target.python}, and the same packages pass on Python "
                 f"{' and '.join(pythons)}."
             )
+    for each in found:
+        remarks += follow_up(changes[each.factor, *_in_order(each, each.sides)], each)
     return Bisection(
         case=case.name,
         changes=list(changes.values()),
@@ -110,7 +144,7 @@ def build_answer(attempt: Attempt, found: list[Boundary], pythons: list[str]) ->
         checks=len(checked),
         runs=new_runs,
         cached_runs=max(0, all_runs - new_runs),
-        remarks=remarks,
+        remarks=list(dict.fromkeys(remarks)),
         skipped={" ".join(release): skip.reason for release, skip in attempt.skipped.items()},
         skips=attempt.skipped,
         failure_rate=rate,

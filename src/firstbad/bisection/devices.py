@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from firstbad.bisection.answer import Bisection
+from firstbad.bisection.answer import Bisection, FollowUp
 from firstbad.bisection.attempt import Attempt, Boundary
 from firstbad.bisection.bounds import Bound, Pinned
 from firstbad.bisection.other_device import describe_control, fails_only_on_simulator
@@ -21,6 +21,7 @@ def search_devices(
     good: Bound | None,
     bad: Bound | None,
     recorded: Sequence[Cell],
+    follow_up: FollowUp,
 ) -> Bisection:
     """Search the likelier device, and then the other if that gave no answer, or only half of it."""
     probes = {device: open_probes(device) for device in (PLAIN, SIMULATED)}
@@ -36,7 +37,9 @@ def search_devices(
 
     def search_on(device: bool, thorough: bool) -> Bisection:
         hints = [cell for cell in recorded if bool(cell.simulator) == device]
-        answers[device] = search(probes[device], package, good, bad, hints, compare, thorough)
+        answers[device] = search(
+            probes[device], package, good, bad, hints, compare, thorough, follow_up
+        )
         return answers[device]
 
     # Releases that the matrix does not list are many, so they wait until both have had a look.

@@ -88,6 +88,8 @@ class SearchOptions:
     tolerance: float = 1e-6
     metric: MetricName | None = None
     factor: float | None = None  # how many times the good side's figure is bad
+    commits: bool = False
+    repo: str | None = None
 
     def __post_init__(self) -> None:
         if self.metric is not None and self.metric not in METRICS:
@@ -98,6 +100,8 @@ class SearchOptions:
             raise UsageError("--factor goes with --metric time or --metric memory")
         if self.metric and (self.flaky or self.compare_output or self.match_text):
             raise UsageError("--metric cannot go with --flaky, --compare-output or --match-text")
+        if self.repo is not None and not self.commits:
+            raise UsageError("--repo goes with --commits")
         if not 0.5 <= self.confidence < 1:
             raise UsageError("--confidence: expected a probability from 0.5 to below 1, like 0.999")
         if not self.tolerance >= 0:

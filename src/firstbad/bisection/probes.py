@@ -181,8 +181,11 @@ class Probes:
         self._expected = ExpectedOutput(probe.runs, self._versions(probe), self.options.tolerance)
 
     def show(self, phase: str, probe: Probe, remark: str = "") -> None:
-        line = f"{phase:>8}  {probe.name}: {self._figure(probe) or shorten(probe.summary, 100)}"
+        line = f"{phase:>8}  {probe.name}: {self.outcome(probe)}"
         self.log(f"{line}; {remark}" if remark else line)
+
+    def outcome(self, probe: Probe) -> str:
+        return self._figure(probe) or shorten(probe.summary, 100)
 
     def _figure(self, probe: Probe) -> str:
         runs = probe.result.runs if probe.result else []

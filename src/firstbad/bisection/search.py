@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from firstbad.bisection import from_bounds, from_matrix
-from firstbad.bisection.answer import Bisection, build_answer
+from firstbad.bisection.answer import Bisection, FollowUp, build_answer
 from firstbad.bisection.attempt import Attempt, Boundary
 from firstbad.bisection.bounds import AtVersion, Bound, OnDay
 from firstbad.bisection.classifier import Contradiction
@@ -29,6 +29,7 @@ def search(
     recorded: Sequence[Cell] = (),
     on_found: Callable[[Attempt, list[Boundary]], None] = lambda *_: None,
     thorough: bool = True,
+    follow_up: FollowUp = lambda *_: [],
 ) -> Bisection:
     """`recorded` are earlier results, which can hint at where to look.
 
@@ -61,9 +62,9 @@ def search(
         tries_pythons = attempt.followed and PYTHON not in blamed
         pythons = passing_pythons(attempt.followed[-1]) if tries_pythons else []
         on_found(attempt, found)
-        return build_answer(attempt, found, pythons)
+        return build_answer(attempt, found, pythons, follow_up)
     remark = "The same versions keep giving different results, so no release can be named."
-    return build_answer(Attempt(probes, remarks=[remark]), [], [])
+    return build_answer(Attempt(probes, remarks=[remark]), [], [], follow_up)
 
 
 def _factor(space: Space, package: str | None, good: Bound | None, bad: Bound | None) -> str | None:

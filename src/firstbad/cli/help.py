@@ -34,6 +34,7 @@ HELP = {
             "repro.py --with somelib --good 2024-03-01": "It worked on that day, and fails today",
             "repro.py --good old-freeze.txt --bad uv.lock": "Compare two sets of pins",
             "repro.py --package python --good 3.11 --bad 3.13": "Which Python broke it?",
+            "repro.py --package somelib --bad 2.0 --commits": "Go on to the commit",
             "repro.py --package somelib --markdown > issue.md": "Write a bug report",
         },
     ),

@@ -25,6 +25,7 @@ SPARE = 20_000_000
 # The standard mark of a cache. With it, one that lies in a project is not copied with the project.
 CACHE_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"
 PARTS = ("wheels", "bytecode", "environments", "symbols", "releases", "resolutions", "verdicts")
+SMALL_PARTS = ("ledger", "flaws", "metadata", "pythons", "simulators")
 
 
 class Cache:
@@ -36,6 +37,7 @@ class Cache:
         self.owns_wheels = not users_wheels
         self.wheels = Path(users_wheels or self.root / "wheels").expanduser().resolve()
         self.bytecode = self.root / "bytecode"
+        self.metadata = self.root / "metadata"  # of each package that was installed, by its hash
         self._environments = self.root / "environments"
         # One file for each release that has been downloaded, holding its unpacked size.
         self._ledger = self.root / "ledger"
@@ -152,10 +154,7 @@ class Cache:
             uv.run("cache", "clean")
         with FileLock(self.root / "sweep.lock"):
             self._sweep()
-        for part in {*PARTS, "ledger", "flaws", "pythons", "simulators"} - {
-            "wheels",
-            "environments",
-        }:
+        for part in {*PARTS, *SMALL_PARTS} - {"wheels", "environments"}:
             shutil.rmtree(self.root / part, ignore_errors=True)
 
     def _usage(self) -> int:

@@ -41,6 +41,8 @@ class Environment:
         for name, package in installed.items():
             pin = f"{name}=={resolution.pins[name]}"
             self._cache.note_installed(pin, package.size)
+            if not (kept := self._cache.metadata / resolution.contents[name]).exists():
+                write_atomically(kept, package.metadata)
             store = self._cache.bytecode / self._base.version / f"{pin}-{resolution.contents[name]}"
             self._bytecode.add_wheel(store, package.sources)
 
@@ -134,8 +136,9 @@ class Environment:
                 raise with_new_tools from None
 
     def _exactly(self, names: list[str]) -> list[str]:
+        pins, wheels = self._resolution.pins, self._resolution.wheels
         # With `==`, a local build such as 1.2+cu1 would pass for 1.2.
-        return [f"{name}==={self._resolution.pins[name]}" for name in names]
+        return [f"{n} @ {wheels[n].as_uri()}" if n in wheels else f"{n}==={pins[n]}" for n in names]
 
     def _check_versions(self, installed: dict[str, Installed]) -> None:
         for name in sorted(self._resolution.pins.keys() | installed.keys()):

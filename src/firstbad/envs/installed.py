@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 @dataclass
 class Installed:
     version: str
+    metadata: str
     size: int = 0
     sources: list[str] = field(default_factory=list)  # its intact Python files
     mismatches: list[tuple[str, object]] = field(default_factory=list)  # each with what was found
@@ -27,8 +28,8 @@ def read_installed(site_packages: Path) -> dict[str, Installed]:
         distribution = metadata.Distribution.at(folder)
         name = canonicalize_name(folder.stem.rpartition("-")[0])
         # METADATA may be the very file that is damaged.
-        version = distribution.version if distribution.read_text("METADATA") else ""
-        packages[name] = Installed(version or "")
+        text = distribution.read_text("METADATA") or ""
+        packages[name] = Installed((distribution.version if text else "") or "", text)
         # Distribution.files would leave out the missing files, which are the ones that matter.
         lines = (distribution.read_text("RECORD") or "").splitlines()
         records[name] = [row for row in csv.reader(lines) if len(row) == 3]

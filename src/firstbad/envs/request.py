@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
+from typing import Self
 
 from pydantic import BaseModel, Field
 
@@ -30,6 +32,17 @@ class Request:
         return exact_pins(self.requirements)
 
 
+@dataclass(frozen=True)
+class Wheel:
+    """One that was built here, from a commit."""
+
+    name: str
+    version: str
+    path: Path
+    contents: str  # a hash of its files
+    requires: tuple[str, ...]
+
+
 class Resolution(BaseModel):
     pins: Pins = Field(default_factory=dict)
     contents: dict[str, str] = Field(default_factory=dict)  # a hash of each package's files
@@ -41,7 +54,16 @@ class Resolution(BaseModel):
     moved: list[str] = Field(default_factory=list)  # blockers, at releases later than the date
     overridden: list[str] = Field(default_factory=list)  # blockers, at releases not asked for
     tools: list[str] = Field(default_factory=list)  # among the pins, but there only for a tool
+    wheels: dict[str, Path] = Field(default_factory=dict)  # installed from a file, not the index
     failure: Run | None = None
+
+    def with_wheel(self, wheel: Wheel) -> Self:
+        added = {
+            "pins": self.pins | {wheel.name: wheel.version},
+            "contents": self.contents | {wheel.name: wheel.contents},
+            "wheels": self.wheels | {wheel.name: wheel.path},
+        }
+        return self.model_copy(update=added)
 
     @property
     def is_large(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from firstbad.config.case import Case
 from firstbad.config.rules import Setup
-from firstbad.envs.request import Request
+from firstbad.envs.request import Request, Wheel
 from firstbad.model.revisions import ABSENT, Pins
 from firstbad.model.runs import Verdict
 from firstbad.sources.releases import Target
@@ -20,6 +20,7 @@ class EnvSpec:
     request: Request
     python_is_axis: bool = False
     skip: tuple[Verdict, str] | None = None  # why it is not worth trying
+    wheel: Wheel | None = None  # installed beside what the request comes to
 
     @cached_property
     def key(self) -> str:

@@ -50,6 +50,7 @@ class Release:
     files: tuple[File, ...]
     yanked: bool = False
     requires_python: str = ""
+    page: str | None = None  # on the index's site
 
     @property
     def is_final(self) -> bool:

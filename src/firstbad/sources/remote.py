@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 from urllib.request import url2pathname
 
 from packaging.version import InvalidVersion, Version
 from pypi_simple import (
+    PYPI_SIMPLE_ENDPOINT,
     DigestMismatchError,
     DistributionPackage,
     ProjectPage,
@@ -34,7 +35,8 @@ _PROBLEMS = (
 
 def list_releases(sources: Sources, name: str) -> list[Release]:
     by_version: dict[Version, list[DistributionPackage]] = defaultdict(list)
-    for file in _find(sources, name)[1]:
+    source, listed = _find(sources, name)
+    for file in listed:
         try:
             if file.package_type in ("wheel", "sdist"):
                 by_version[Version(file.version or "")].append(file)
@@ -47,9 +49,18 @@ def list_releases(sources: Sources, name: str) -> list[Release]:
             files=tuple(File(file.filename, file.upload_time, file.size or 0) for file in files),
             yanked=all(file.is_yanked for file in files),
             requires_python=min(file.requires_python or "" for file in files),
+            page=release_page(source.url, name, str(version)),
         )
         for version, files in sorted(by_version.items())
     ]
+
+
+def release_page(index: str, name: str, version: str) -> str | None:
+    """Only the default index, and its twin for trials, are known to have such pages."""
+    host = urlsplit(index).hostname or ""
+    if host.removeprefix("test.") != urlsplit(PYPI_SIMPLE_ENDPOINT).hostname:
+        return None
+    return f"https://{host}/project/{name}/{quote(version)}/"
 
 
 def download(sources: Sources, name: str, filename: str, destination: Path) -> None:

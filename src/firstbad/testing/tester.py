@@ -64,8 +64,8 @@ class UvTester:
             if known is None:
                 self._start_work(spec, may_work)
                 known = self._resolver.resolve(spec.request, spec.target)
-            self._resolutions[spec.key] = known
-            return known
+            self._resolutions[spec.key] = known.with_wheel(spec.wheel) if spec.wheel else known
+            return self._resolutions[spec.key]
 
     def test(self, spec: EnvSpec, case: Case, runs: int = 1, *, may_work: bool = True) -> Result:
         result = self._test_with_setuptools(spec, case, runs, may_work)
@@ -98,6 +98,16 @@ class UvTester:
         for each in (spec, _with_setuptools(spec)):
             if resolution := self._resolutions.get(each.key):
                 self._environments.release(each, resolution)
+
+    def metadata(self, spec: EnvSpec, name: str) -> bytes:
+        """The METADATA file of a package in that environment; empty if it has no such package."""
+        resolution = self.resolve(spec)
+        if name not in resolution.contents:
+            return b""
+        kept = self._context.cache.metadata / resolution.contents[name]
+        if not kept.exists():  # Installing it keeps a copy.
+            self._environments.build(spec, resolution, self._context.cache.new_folder()).delete()
+        return kept.read_bytes()
 
     def install(self, spec: EnvSpec, folder: Path) -> bool:
         """Make an environment for the user to keep, even one that does not load."""
