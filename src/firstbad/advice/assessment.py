@@ -76,6 +76,7 @@ class Assessment:
         default_factory=set
     )  # axes never seen beside the rest at this version
     notes: list[str] = field(default_factory=list)
+    slowdowns: list[str] = field(default_factory=list)  # a sentence for each; they are no faults
 
     @property
     def pins(self) -> Pins:

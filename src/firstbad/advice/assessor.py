@@ -10,6 +10,7 @@ from firstbad.advice.cautions import rivals, unknown_releases
 from firstbad.advice.hearsay import Hearsay, Standing
 from firstbad.advice.rows import Match, RowIndex
 from firstbad.advice.severity import severity_of, worst_first
+from firstbad.advice.slowdowns import sentence, slowdowns_of
 from firstbad.advice.summary import Row, Summary
 from firstbad.advice.workarounds import best_workaround
 from firstbad.config.knowledge import Severity
@@ -39,6 +40,8 @@ class Assessor:
         self._links.add_to(result)
         result.notes += unknown_releases(summary, mine)
         result.notes += rivals(summary, mine)
+        slowdowns = (each for each in slowdowns_of(summary, mine) if each.case in cases)
+        result.slowdowns += dict.fromkeys(map(sentence, slowdowns))
         self._add_runs(result, seen_to_pass)
         self._add_carriers(result)
         if mine.on_target:

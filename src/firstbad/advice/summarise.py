@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from firstbad.advice.slowdowns import find_slowdowns
 from firstbad.advice.summary import Candidate, Carrier, CaseFacts, Row, Summary
 from firstbad.config.case import Case
 from firstbad.config.matrix import Matrix
@@ -45,6 +46,7 @@ def summarise(findings: Findings) -> Summary:
         workarounds={name: k.workarounds for name, k in known.items() if k.workarounds},
         diagnostics={name: k.diagnostic_of for name, k in known.items() if k.diagnostic_of},
         carriers=[c for cause in findings.causes for c in _carrier(cause, measured, findings)],
+        slowdowns=list(find_slowdowns(measured, findings.comparisons)) or None,
         rows=_rows(measured),
         simulated=_rows(simulated),
         links=findings.links,

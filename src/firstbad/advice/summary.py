@@ -5,7 +5,7 @@ from pydantic import Field
 from firstbad.config.knowledge import Report, Severity, Workaround
 from firstbad.model.revisions import ABSENT, Pins, order, packages
 from firstbad.results.cells import CheckedPins, PackageName, PinnedVersion, PythonVersion, Stored
-from firstbad.results.facts import Link, Span
+from firstbad.results.facts import Figures, Link, Span
 
 FORMAT = 1
 
@@ -53,6 +53,18 @@ class Carrier(Stored):
     machine: str
 
 
+class Slowdown(Stored):
+    """A confirmed rise in the time or memory of a case that passes."""
+
+    case: str
+    figures: Figures
+    since: CheckedPins  # the releases that brought it; several if they could not be told apart
+    until: CheckedPins = Field(default_factory=dict)  # those of the next fall, if there was one
+    only_with: dict[PackageName, list[PinnedVersion]] = Field(default_factory=dict)
+    platform: str
+    stand_in: bool = False
+
+
 class Summary(Stored):
     format: int = FORMAT
     title: str = ""
@@ -72,6 +84,7 @@ class Summary(Stored):
     workarounds: dict[str, list[Workaround]] = Field(default_factory=dict)
     diagnostics: dict[str, str] = Field(default_factory=dict)  # the case that each helps to explain
     carriers: list[Carrier] = Field(default_factory=list)
+    slowdowns: list[Slowdown] | None = None  # None is left out of a shipped summary.
     rows: list[Row]
     simulated: list[Row] = Field(default_factory=list)  # apart, so that none passes for measured
     links: list[Link]

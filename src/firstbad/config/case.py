@@ -24,10 +24,12 @@ from firstbad.config.surroundings import Surroundings
 from firstbad.config.tables import Table, parse_toml
 from firstbad.errors import UsageError, closest
 from firstbad.files import digest, read_bytes, read_text
+from firstbad.model.metrics import MetricName
 
 
 class Settings(Limits, Knowledge):
     flaky: bool = False
+    metric: MetricName | None = None
     long_timeout: v.Seconds | None = None
     simulate: bool = True  # False where the fault lies beyond what a simulator can show
 
@@ -49,7 +51,7 @@ class Invocation:
     cells: tuple[NotebookCell, ...] | None = None  # of a notebook
     variables: Mapping[str, str] = field(default_factory=dict)
     bad_if: str | None = None  # a pattern in its output
-    timed_in: str = ""  # the search that times it; no other may reuse its runs
+    timed_in: str = ""  # the search or comparison that times it; no other may reuse its runs
     only_tests: tuple[str, ...] = ()  # pytest is to leave out all others
 
 
@@ -86,7 +88,7 @@ class Case:
 
     @property
     def is_timed(self) -> bool:
-        return bool(self.invocation.timed_in)
+        return bool(self.invocation.timed_in) or self.settings.metric == "time"
 
     @property
     def checkouts(self) -> list[Checkout]:
@@ -114,10 +116,15 @@ class Case:
             [str(each.project.subfolder) for each in self.local],
             os.path.dirname(self.path),
         ]
+        if self.settings.metric == "time":  # Its runs from before then shared the machine.
+            found.append("timed")
         return found if any(found) else []
 
     def invoked(self, **changes: Any) -> Self:
         return replace(self, invocation=replace(self.invocation, **changes))
+
+    def without_metric(self) -> Self:
+        return replace(self, settings=self.settings.model_copy(update={"metric": None}))
 
     @cached_property
     def whole_text_revision(self) -> str:

@@ -13,6 +13,7 @@ from firstbad.config.tables import Table, parse_toml
 from firstbad.config.values import AxisValue, Placeholder
 from firstbad.errors import did_you_mean
 from firstbad.files import digest, read_text
+from firstbad.model.metrics import MetricName
 from firstbad.model.revisions import ABSENT, PYTHON, RUNNING_PYTHON, Pins, order, series
 
 TEMPLATE_FIELD = re.compile(r"\{([^{}]*?)(\.series)?\}")
@@ -145,6 +146,7 @@ class CommandCase(Limits):
     name: Annotated[str, AfterValidator(_case_name)]
     command: Annotated[list[str], Field(min_length=1)]
     flaky: bool = False
+    metric: MetricName | None = None
 
 
 def _not_blank(text: str) -> str:

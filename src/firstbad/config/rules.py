@@ -102,6 +102,8 @@ class Rules:
     def sized(self, case: Case, setup: Setup, *, long: bool) -> Case:
         """In a matrix about a GPU, a long case is long only there. Elsewhere it is a control."""
         is_control = not setup.settings.gpu and any(self.package(axis).gpu for axis in self.axes)
+        if setup.simulation and case.settings.metric:  # The figures would be the simulator's.
+            case = case.without_metric()
         return case.sized(long=long and not is_control)
 
     def setup(self, pins: Pins, requirements: Sequence[str] = ()) -> Setup:

@@ -2,7 +2,8 @@
 
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -16,7 +17,7 @@ from firstbad.files import digest
 from firstbad.matrix.parcel import Parcel
 from firstbad.matrix.units import LocalRunner, OnRecord, Unit
 from firstbad.results.cells import Record
-from firstbad.results.facts import HostLinks
+from firstbad.results.facts import Comparison, HostLinks
 from firstbad.testing.context import Context
 from firstbad.testing.tester import UvTester
 
@@ -61,52 +62,75 @@ class ClusterRunner:
         self._client.close()
 
     def run(self, units: Sequence[Unit], on_record: OnRecord) -> None:
-        planner = self._planner
+        parcels = _parcels(units)
+        tasks = [_Task(self._planner, [unit], parcels, self._run) for unit in units]
+        # A unit's records arrive whole or not at all, so one that Dask retries is not doubled.
+        for text in self._gather([task.judge for task in tasks]):
+            on_record(Record.model_validate_json(text))
+
+    def compare(self, before: Unit, after: Unit) -> Comparison | None:
+        """As one task, so that both sides run on the same worker."""
+        task = _Task(self._planner, [before, after], _parcels([before]), self._run)
+        found = list(self._gather([task.compare]))
+        return Comparison.model_validate_json(found[0]) if found else None
+
+    def _gather(self, jobs: Sequence[Callable[[], list[str]]]) -> Iterator[str]:
         try:
             self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
-            # Bound to one object, which Dask passes through without looking inside.
-            cases = {case.name: case for unit in units for case in unit.cases}
-            parcels = {name: Parcel.of(case) for name, case in cases.items()}
-            tasks = [_Task(planner, unit, parcels, self._run) for unit in units]
-            futures = [self._client.submit(task.judge, pure=False) for task in tasks]
-            # A unit's records arrive whole or not at all, so one that Dask retries is not doubled.
+            futures = [self._client.submit(job, pure=False) for job in jobs]
             for future in distributed.as_completed(futures, loop=self._client.loop):
-                for text in future.result():
-                    on_record(Record.model_validate_json(text))
+                yield from future.result()
         except (distributed.KilledWorker, distributed.CancelledError, TimeoutError) as error:
             raise HarnessError(
                 f"the cluster could not finish ({error}); check its workers, then run it again"
             ) from None
 
 
+def _parcels(units: Sequence[Unit]) -> dict[str, Parcel]:
+    cases = {case.name: case for unit in units for case in unit.cases}
+    return {name: Parcel.of(case) for name, case in cases.items()}
+
+
 class _Task:
+    """All that a worker needs, in one object, which Dask passes through without looking inside."""
+
     def __init__(
-        self, planner: Planner, unit: Unit, parcels: dict[str, Parcel], run: tuple[str, bool]
+        self, planner: Planner, units: list[Unit], parcels: dict[str, Parcel], run: tuple[str, bool]
     ) -> None:
-        self.parcels = [parcels[case.name] for case in unit.cases]
+        """The units all have the same cases."""
+        self.parcels = [parcels[case.name] for case in units[0].cases]
         self.matrix: Matrix | None = planner.matrix
-        self.links: list[HostLinks] = [
-            host for host in planner.links if host.links[0].pins.items() & unit.pins.items()
-        ]
-        self.unit, self.run, self.version = unit, run, __version__
+        pins = {pin for unit in units for pin in unit.pins.items()}
+        self.links: list[HostLinks] = [h for h in planner.links if h.links[0].pins.items() & pins]
+        self.units, self.run, self.version = units, run, __version__
 
     def judge(self) -> list[str]:
-        """Runs on a worker, which plans for its own platform and keeps its own cache."""
+        records: list[Record] = []
+        with self._on_worker() as (runner, units):
+            runner.run(units, records.append)
+        name = str(distributed.get_worker().name)
+        worker = digest(name)[:8] if "://" in name else name  # By default it is the address.
+        return [r.model_copy(update={"worker": worker}).model_dump_json() for r in records]
+
+    def compare(self) -> list[str]:
+        with self._on_worker() as (runner, units):
+            comparison = runner.compare(*units)
+        return [comparison.model_dump_json()] if comparison else []
+
+    @contextmanager
+    def _on_worker(self) -> Iterator[tuple[LocalRunner, list[Unit]]]:
+        """A worker plans for its own platform, and keeps its own cache."""
         if self.version != __version__:
             raise HarnessError(f"a worker has firstbad {__version__}; install {self.version} there")
         context, tester = _worker_tools(*self.run)
-        records: list[Record] = []
         planner = Planner(self.matrix, context.index, context.machine.platform, self.links)
         with tempfile.TemporaryDirectory(prefix="firstbad-") as folder:
             cases = [
                 parcel.unpack(case, Path(folder, case.name))
-                for parcel, case in zip(self.parcels, self.unit.cases, strict=True)
+                for parcel, case in zip(self.parcels, self.units[0].cases, strict=True)
             ]
-            unit = replace(self.unit, cases=cases)
-            LocalRunner(context, tester, planner).run([unit], records.append)
-        name = str(distributed.get_worker().name)
-        worker = digest(name)[:8] if "://" in name else name  # By default it is the address.
-        return [r.model_copy(update={"worker": worker}).model_dump_json() for r in records]
+            units = [replace(unit, cases=cases) for unit in self.units]
+            yield LocalRunner(context, tester, planner), units
 
 
 _tools: dict[str, tuple[Context, UvTester]] = {}  # for each client

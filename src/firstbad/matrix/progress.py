@@ -8,6 +8,8 @@ from typing import Self
 
 from firstbad.model.revisions import label
 from firstbad.results.cells import Record
+from firstbad.results.facts import Comparison
+from firstbad.results.steps import Step
 from firstbad.text import Log, counted
 
 HEARTBEAT = 15
@@ -47,7 +49,8 @@ class Progress:
         outcome = record.word
         if record.simulator:
             outcome = f"{'ran' if record.verdict == 'pass' else outcome} on {record.simulator}"
-        self._line(f"{label(record.factors)}  {record.case}: {outcome} ({record.duration:.1f} s)")
+        cost = record.measurement.shown if record.measurement else f"{record.duration:.1f} s"
+        self._line(f"{label(record.factors)}  {record.case}: {outcome} ({cost})")
 
     def _cost(self, case: str) -> float:
         return max(0.1, self._usual.get(case, TYPICAL_SECONDS))
@@ -75,3 +78,16 @@ class Progress:
         left = max(0.0, self._work - self._work_done) * pace
         estimate = f"{left / 60:.0f} min" if left > 90 else f"{left:.0f} s"
         return f"{self._done}/{max(self._done, self._total)}, about {estimate} left"
+
+
+def announce_comparison(log: Log, step: Step) -> None:
+    sides = f"{label(step.before.factors)} and {label(step.after.factors)}"
+    activity.debug("comparing %s", sides)
+    log(f"{step.after.case}: running {sides} in turn")
+
+
+def comparison_line(comparison: Comparison | None) -> str:
+    if comparison is None:
+        return "  not compared: a run did not pass, or could not be measured here"
+    outcome = "confirmed" if comparison.confirmed else "no clear difference"
+    return f"  {comparison.before.shown} and {comparison.after.shown}: {outcome}"

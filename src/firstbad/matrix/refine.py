@@ -24,10 +24,12 @@ def refine(
     may_mix: Callable[[Pins, str], bool],
     measure: Callable[[list[Need]], object],
     most_mixtures: int | None = None,
+    slowdowns: Callable[[], list[Step]] = list,
 ) -> None:
     """`may_mix` says whether a case may be, and has not yet been, judged in a combination.
 
     With a limit on mixtures, each change is narrowed by halves, and not by trying them all.
+    `slowdowns` gives the steps in a metric, which it has confirmed in its own way.
     """
     tried: set[tuple[str, str, int | None]] = set()
 
@@ -38,11 +40,13 @@ def refine(
         return sorted(new, key=lambda need: pins_order(need.pins))
 
     while True:
+        measured = slowdowns()
         steps = [step for group in comparable(evidence()) for step in find_steps(group)]
+        wide = [*steps, *measured]
         if most_mixtures is None:
-            mixtures = [n for step in steps for n in _mixtures(step) if may_mix(n.pins, n.case)]
+            mixtures = [n for step in wide for n in _mixtures(step) if may_mix(n.pins, n.case)]
         else:
-            halves = ([n for n in _splits(step) if may_mix(n.pins, n.case)] for step in steps)
+            halves = ([n for n in _splits(step) if may_mix(n.pins, n.case)] for step in wide)
             left = most_mixtures - sum(runs is None for _, _, runs in tried)
             mixtures = [needs[0] for needs in halves if needs][:left]
         # Mixtures can move a change to other cells, so it is confirmed only after them.

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -15,14 +16,19 @@ from firstbad.files import slug
 from firstbad.matrix import adaptive, selection
 from firstbad.matrix.library import own_requirements
 from firstbad.matrix.library_rows import LibraryRows
-from firstbad.matrix.progress import Progress
+from firstbad.matrix.progress import Progress, announce_comparison, comparison_line
 from firstbad.matrix.refine import Need, refine
-from firstbad.matrix.units import LocalRunner, Runner, Unit
+from firstbad.matrix.suspects import Suspects, subjects_of
+from firstbad.matrix.units import LocalRunner, Runner, Unit, lacks_samples
+from firstbad.model.metrics import RUNS_PER_CELL
 from firstbad.model.revisions import Pins, label, order
+from firstbad.model.runs import now
 from firstbad.results.cells import TRIED, Cell, Record
 from firstbad.results.changes import find_changes
+from firstbad.results.facts import Comparison
 from firstbad.results.findings import Findings, best_of, load_findings, place
 from firstbad.results.known import mark_known
+from firstbad.results.steps import Step
 from firstbad.results.store import Store
 from firstbad.results.worse import Baseline
 from firstbad.runner import shell
@@ -112,11 +118,15 @@ class MatrixRun:
         earlier = [] if options.shard else self._recorded_within_span()
         # A library has many axes and a slow case, so it cannot afford every mixture.
         most = max(len(self._chosen), LEAST_MIXTURES) if self._library else None
-        refine(lambda: self._evidence(earlier), self._may_mix, self._measure_needs, most)
+        evidence = partial(self._evidence, earlier)
+        suspects = Suspects(self._recorded.comparisons, self._compare)
+        has_metric = any(case.settings.metric for case in self._cases.values())
+        slowdowns = partial(suspects.confirm, evidence) if has_metric else list
+        refine(evidence, self._may_mix, self._measure_needs, most, slowdowns)
         if options.keep:
             self._keep_environments(options.keep.resolve())
         cells = best_of(r for key, r in self._records.items() if key in asked or options.between)
-        changes = find_changes(self._evidence(earlier), histories, self._recorded.causes)
+        changes = find_changes(evidence(), histories, self._recorded.causes, suspects.comparisons)
         return Findings(cells, changes, self.matrix)
 
     def plan(self) -> Iterator[PlanEntry]:
@@ -146,8 +156,11 @@ class MatrixRun:
         """The cells that this machine's cache can answer, and the cases that are left."""
         records = []
         for spec, cases in () if self.cluster else unit.environments(self.planner):
-            results = (self._tester.recall(spec, case, unit.runs_of(case)) for case in cases)
-            records += [result.record() for result in results if result]
+            for case in cases:
+                result = self._tester.recall(spec, case, unit.runs_of(case))
+                if result and lacks_samples(result):
+                    result = self._tester.recall(spec, case, RUNS_PER_CELL)
+                records += [result.record()] if result else []
         known = {record.case for record in records}
         return records, [case for case in unit.cases if case.name not in known]
 
@@ -171,9 +184,29 @@ class MatrixRun:
                     records.append(self._keep(record))
                     bar.add(record)
 
-            runner = self.cluster or LocalRunner(self._context, self._tester, self.planner)
-            runner.run(work, on_record)
+            self._runner.run(work, on_record)
         return records
+
+    @property
+    def _runner(self) -> Runner:
+        return self.cluster or LocalRunner(self._context, self._tester, self.planner)
+
+    def _compare(self, step: Step) -> Comparison | None:
+        units = [self._unit(cell.factors, [cell.case]) for cell in (step.before, step.after)]
+        if step.after.machine != self._context.machine and not self.cluster:
+            self._measure(units, "measuring both sides here")  # and so in this machine's table
+            return None
+        announce_comparison(self._context.log, step)
+        comparison = self._runner.compare(*units)
+        self._context.log(comparison_line(comparison))
+        if comparison is None:
+            return None
+        if comparison.subjects != subjects_of(step):  # The dependencies have moved on, say.
+            self._measure(units, "measuring both sides again")
+        # A worker's clock may be ahead, and would have this made again by every command.
+        comparison.date = max(now(), step.before.date, step.after.date)
+        self._store.save(comparison)
+        return comparison
 
     def _keep(self, record: Record) -> Record:
         options = self._options
@@ -197,14 +230,18 @@ class MatrixRun:
         def measure(work: adaptive.Work) -> list[Record]:
             return self._measure([self._unit(pins, names) for pins, names in work if names])
 
+        # A figure cannot be inferred, so a case with a metric runs everywhere.
+        searched = [name for name, case in self._cases.items() if not case.settings.metric]
+        everywhere = [name for name in self._cases if name not in searched]
+        measure([(pins, everywhere) for pins in self._chosen])
         grid: adaptive.Work = []
-        for pins in self._chosen:
-            known, _ = self._recall(self._unit(pins))
+        for pins in self._chosen if searched else ():
+            known, _ = self._recall(self._unit(pins, searched))
             if self.planner.spec(pins).skip and not self.cluster:
-                self._measure([self._unit(pins)])
+                measure([(pins, searched)])
             else:
                 grid.append((pins, [record.case for record in known]))
-        for record in adaptive.fill(self.matrix, grid, list(self._cases), measure):
+        for record in adaptive.fill(self.matrix, grid, searched, measure):
             ((spec, [case]),) = self._unit(record.factors, [record.case]).environments(self.planner)
             record.conditions = spec.setup.fingerprint(case)
             self._keep(record)

@@ -11,10 +11,14 @@ from typing import Protocol
 from firstbad.config.case import Case
 from firstbad.envs.planner import Planner
 from firstbad.envs.spec import EnvSpec
+from firstbad.matrix.in_turn import Side, compare_in_turn
+from firstbad.matrix.machine_lock import MachineLock
+from firstbad.model.metrics import RUNS_PER_CELL
 from firstbad.model.revisions import Pins
 from firstbad.results.cells import Record
+from firstbad.results.facts import Comparison
 from firstbad.testing.context import Context
-from firstbad.testing.results import Tester, usual_runs
+from firstbad.testing.results import Result, Tester, usual_runs
 
 OnRecord = Callable[[Record], None]
 _Test = tuple[EnvSpec, Case, int]  # with the number of runs
@@ -40,8 +44,17 @@ class Unit:
         return self.runs.get(case.name) or usual_runs(case)
 
 
+def lacks_samples(result: Result) -> bool:
+    """Samples are taken only once a case has passed, so that a hang is not repeated for them."""
+    is_measurable = result.case.settings.metric is not None and result.always_passes
+    return is_measurable and len(result.runs) < RUNS_PER_CELL
+
+
 class Runner(Protocol):
     def run(self, units: Sequence[Unit], on_record: OnRecord) -> None: ...
+
+    def compare(self, before: Unit, after: Unit) -> Comparison | None:
+        """Each unit has the same one case. None if it did not pass in every run."""
 
 
 @dataclass(eq=False)
@@ -59,6 +72,7 @@ class LocalRunner:
     def __init__(self, context: Context, tester: Tester, planner: Planner) -> None:
         self._context, self._tester, self._planner = context, tester, planner
         self._lock = threading.Lock()
+        self._machine = MachineLock(context.cache.root, lambda: context.supervisors.closed)
 
     def run(self, units: Sequence[Unit], on_record: OnRecord) -> None:
         new = deque(self._batches(units))
@@ -67,7 +81,7 @@ class LocalRunner:
         def work() -> None:
             while batch := self._take(new, started):
                 while test := self._next_test(batch, started):
-                    on_record(self._tester.test(*test).record())
+                    on_record(self._test(*test).record())
 
         # One worker more than there are slots, so that an environment is built while cases run.
         workers = self._context.capacity.jobs + 1
@@ -79,6 +93,24 @@ class LocalRunner:
                 new.clear()
                 # Stopping makes the other threads fail too; the first error is the one to report.
                 raise self._context.stop(error) from None
+
+    def compare(self, before: Unit, after: Unit) -> Comparison | None:
+        sides = self._side(before), self._side(after)
+        with self._machine.held(alone=sides[0][1].is_timed):
+            comparison = compare_in_turn(self._tester, *sides)
+            for spec, _ in sides:
+                self._tester.release(spec)
+        return comparison
+
+    def _side(self, unit: Unit) -> Side:
+        ((spec, [case]),) = unit.environments(self._planner)
+        return spec, case
+
+    def _test(self, spec: EnvSpec, case: Case, runs: int) -> Result:
+        """The lock covers building too, since a test builds its own environment."""
+        with self._machine.held(alone=case.is_timed):
+            result = self._tester.test(spec, case, runs)
+            return self._tester.test(spec, case, RUNS_PER_CELL) if lacks_samples(result) else result
 
     def _batches(self, units: Sequence[Unit]) -> list[_Batch]:
         batches: dict[str, _Batch] = defaultdict(_Batch)
@@ -107,11 +139,13 @@ class LocalRunner:
             if batch.waiting:
                 return batch.waiting.popleft()
             batch.workers -= 1
-            if not batch.workers:
-                started.remove(batch)
-                for spec in batch.specs:
-                    self._tester.release(spec)
-            return None
+            if batch.workers:
+                return None
+            started.remove(batch)
+        with self._machine.held(alone=False):
+            for spec in batch.specs:
+                self._tester.release(spec)
+        return None
 
 
 def _staggered(units: Sequence[Unit]) -> list[Unit]:

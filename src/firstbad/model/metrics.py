@@ -1,4 +1,4 @@
-"""What can be measured of a run, for a search in which bad means slower or larger."""
+"""What can be measured of a run, where bad means slower or larger."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from firstbad.model.runs import Run
 MetricName = Literal["time", "memory"]
 
 LEAST_RATIO = 1.2  # Less than this is not called a change, however exactly it is measured.
+RUNS_PER_CELL = 5  # of a case that declares a metric
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Metric:
     name: MetricName
     unit: str
     worse: str  # the word for a greater value
+    better: str
     floor: float  # Below this, the measurement is too coarse for a ratio to mean anything.
 
     def of(self, run: Run) -> float:
@@ -32,6 +34,6 @@ class Metric:
 
 
 METRICS: dict[str, Metric] = {
-    "time": Metric("time", "s", "slower", 0.05),
-    "memory": Metric("memory", "MB", "larger", 1),
+    "time": Metric("time", "s", "slower", "faster", 0.05),
+    "memory": Metric("memory", "MB", "larger", "smaller", 1),
 }

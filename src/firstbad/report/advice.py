@@ -62,7 +62,9 @@ class Item:
 class Block:
     """One part of an answer. The terminal, Markdown and the site each draw it in their own way."""
 
-    kind: Literal["you", "range", "faults", "unfixed", "evidence", "without-gpu", "advice"]
+    kind: Literal[
+        "you", "range", "faults", "unfixed", "slowdowns", "evidence", "without-gpu", "advice"
+    ]
     heading: str
     items: tuple[Item, ...] = ()
     command: str = ""
@@ -77,6 +79,7 @@ def blocks(advice: Advice, summary: Summary, ranges: Sequence[Range] = ()) -> li
         *(_range(each, len(ranges) > 1) for n, each in enumerate(ranges) if not n or each.matters),
         fault_block(mine, summary),
         None if mine.is_blocked else unfixed_block(mine, summary),
+        slowdown_block(mine),
         None if mine.is_blocked else evidence_block(mine, summary),
         advice.without_gpu and _without_gpu(advice.without_gpu, advice.mine, summary),
         _refit(advice) or _advice(advice, summary),
@@ -124,6 +127,13 @@ def unfixed_block(assessment: Assessment, summary: Summary) -> Block | None:
     if not assessment.unfixed:
         heading = "May be there too:"
     return Block("unfixed", heading, tuple(items)) if items else None
+
+
+def slowdown_block(assessment: Assessment) -> Block | None:
+    if assessment.is_blocked or not assessment.slowdowns:
+        return None
+    heading = "Slower or larger than on earlier releases, which is no failure:"
+    return Block("slowdowns", heading, tuple(map(Item, assessment.slowdowns)))
 
 
 def evidence_block(assessment: Assessment, summary: Summary) -> Block:
@@ -283,7 +293,9 @@ def _advice(advice: Advice, summary: Summary) -> Block | None:
             *_installing(recommended),
         )
     if not mine.faults:
-        return Block("advice", "Advice: stay on these versions.") if mine.is_checked else None
+        unless = ", unless that time or memory matters to you" if mine.slowdowns else ""
+        stay = Block("advice", f"Advice: stay on these versions{unless}.")
+        return stay if mine.is_checked else None
     has_workarounds = any(fault.workaround for fault in mine.faults)
     use = ", and use the workarounds for the faults that touch your code" if has_workarounds else ""
     items = [Item("No other combination is known to be better overall.")]
@@ -319,8 +331,11 @@ def _outlook(start: Assessment, end: Assessment) -> str:
 def _remaining(end: Assessment) -> str:
     known = f"Known faults there: {_listed(end, end.failing)}."
     unfixed = f" Reported on earlier releases, with no known fix: {len(end.unfixed)} more."
-    return (known if end.faults else "No case is known to fail there.") + (
-        unfixed if end.unfixed else ""
+    slower = f" Those versions have a cost: {' '.join(end.slowdowns)}"
+    return (
+        (known if end.faults else "No case is known to fail there.")
+        + (unfixed if end.unfixed else "")
+        + (slower if end.slowdowns else "")
     )
 
 

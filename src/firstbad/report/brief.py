@@ -80,7 +80,7 @@ def _changes(ordered: list[Section], gpus: list[str]) -> Iterator[Listing]:
         for change in section.changes:
             is_shared = identity(change) in controls & simulated
             is_reworded = len({verdict.split()[0] for verdict in change.verdicts}) == 1
-            if is_reworded or change.case in section.diagnostics:
+            if (is_reworded and not change.metric) or change.case in section.diagnostics:
                 continue
             if section.simulator or not is_shared:
                 lines.append(_change_line(change) + (" (CPU too)" if is_shared else ""))
@@ -115,8 +115,11 @@ def _change_line(change: Change) -> str:
         where = f"on adding {' or '.join(suspects)}"
     causes = ", ".join(release(name, span[1]) for name, span in change.cause.items())
     needs = " and ".join(f"{axis} {words.some(vs)}" for axis, vs in change.only_with.items())
+    what = f"{event.get(change.kind, f'{before} became {after}')} {where}"
+    if figures := change.metric:
+        what = f"{words.ratio(figures)} {where} ({words.turn(change)}; {words.spreads(figures)})"
     parts = [
-        f"{change.case}: {event.get(change.kind, f'{before} became {after}')} {where}",
+        f"{change.case}: {what}",
         causes and f"traced to {causes}",
         needs and f"only with {needs}",
         "" if change.confirmed else "run only once",

@@ -7,11 +7,13 @@ from typing import TextIO
 
 from pydantic import BaseModel
 
+from firstbad.model.metrics import METRICS
 from firstbad.report import escape, words
 from firstbad.results.cells import Cell
 
 CSV_FIELDS = ("verdict", "evidence", "signature", "reason", "failures", "runs", "outdated", "short")
 CSV_PLACE = ("stand_in", "platform", "machine", "python", "date", "simulator", "overruled")
+CSV_METRIC = ("metric", "figure", "unit")
 
 
 def write_json(out: TextIO, lists: Mapping[str, Iterable[BaseModel]], **scalars: object) -> None:
@@ -27,9 +29,11 @@ def write_json(out: TextIO, lists: Mapping[str, Iterable[BaseModel]], **scalars:
 def write_csv(out: TextIO, cells: list[Cell]) -> None:
     axes = list(dict.fromkeys(axis for cell in cells for axis in cell.pins))
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(["case", *axes, *CSV_FIELDS, *CSV_PLACE])
+    last = metric_columns(cells)
+    writer.writerow(["case", *axes, *CSV_FIELDS, *CSV_PLACE, *last])
     for cell in cells:
         row = [cell.case, *(cell.pins.get(axis, "") for axis in axes), *csv_fields(cell).values()]
+        row += [metric_fields(cell).get(name, "") for name in last]
         writer.writerow(map(escape.spreadsheet, row))
 
 
@@ -46,3 +50,15 @@ def csv_fields(cell: Cell) -> dict[str, str]:
     ]
     fields = {name: str(getattr(cell, name)) for name in CSV_FIELDS}
     return fields | dict(zip(CSV_PLACE, place, strict=True))
+
+
+def metric_columns(cells: Iterable[Cell]) -> tuple[str, ...]:
+    """Only a table with figures has columns for them."""
+    return CSV_METRIC if any(cell.measurement for cell in cells) else ()
+
+
+def metric_fields(cell: Cell) -> dict[str, str]:
+    if not (measured := cell.measurement):
+        return {}
+    values = measured.metric, f"{measured.figure:.2f}", METRICS[measured.metric].unit
+    return dict(zip(CSV_METRIC, values, strict=True))

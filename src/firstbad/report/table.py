@@ -154,7 +154,7 @@ def as_text(findings: Findings) -> str:
         ]
         for change in section.changes:
             lines.append(words.wrapped(f"{change.case}: {words.headline(change)}", "  ", "      "))
-            details = [change.signature, *words.qualifiers(change)]
+            details = [*([] if change.metric else [change.signature]), *words.qualifiers(change)]
             lines += [words.wrapped(detail, "      ", "        ") for detail in details]
         tables = list(_fitted(section))
         notes = section.notes()

@@ -6,10 +6,11 @@ import textwrap
 from collections.abc import Mapping, Sequence
 
 from firstbad.config.knowledge import Report
-from firstbad.model.metrics import METRICS
+from firstbad.model.metrics import METRICS, MetricName
 from firstbad.model.runs import verdict_word
 from firstbad.report.escape import one_line
-from firstbad.results.facts import Change, Span
+from firstbad.results.cells import Measurement
+from firstbad.results.facts import Change, Figures, Span
 from firstbad.text import counted
 
 PLAIN_WIDTH = 100  # for tables, where the output is not a terminal
@@ -87,6 +88,28 @@ def turn(change: Change) -> str:
     return " -> ".join(shown(verdict, change.simulator) for verdict in change.verdicts)
 
 
+def ratio(figures: Figures) -> str:
+    """Such as "3.0 times slower"."""
+    metric = METRICS[figures.name]
+    direction = metric.worse if figures.after > figures.before else metric.better
+    return f"{figures.ratio:.1f} times {direction}"
+
+
+def spread(name: MetricName, least: float, most: float, runs: int) -> str:
+    low, high = map(METRICS[name].show, (least, most))
+    return f"{low if low == high else f'{low} to {high}'} in {counted(runs, 'run')}"
+
+
+def spreads(figures: Figures) -> str:
+    sides = zip(figures.spread, figures.runs, strict=True)
+    return ", then ".join(spread(figures.name, *extremes, runs) for extremes, runs in sides)
+
+
+def samples(measured: Measurement) -> str:
+    values = measured.samples
+    return f"{measured.shown} ({spread(measured.metric, min(values), max(values), len(values))})"
+
+
 def headline(change: Change) -> str:
     moved = spans({change.package: (change.before, change.after)})
     device = f" on {change.simulator}" if change.simulator else ""
@@ -96,15 +119,17 @@ def headline(change: Change) -> str:
 def qualifiers(change: Change) -> list[str]:
     """All that a reader must know before trusting the headline."""
     only_with = " and ".join(f"{axis} {some(vs)}" for axis, vs in change.only_with.items())
+    between = "it may have come in between" if change.metric else "not tested in between"
+    measured = [f"{ratio(change.metric)}: {spreads(change.metric)}"] if change.metric else []
     phrases = {
         f"{spans(change.together)} came at the same step, and may be the cause": change.together,
         f"traced to {spans(change.cause)}": change.cause,
         f"seen only with {only_with}": only_with,
-        f"not tested in between: {some(change.untested)}": change.untested,
+        f"{between}: {some(change.untested)}": change.untested,
         "run only once; `firstbad matrix --between` would confirm it": not change.confirmed,
         "it fails only in some runs; `firstbad bisect` would confirm it": change.intermittent,
     }
-    return [phrase for phrase, applies in phrases.items() if applies]
+    return measured + [phrase for phrase, applies in phrases.items() if applies]
 
 
 def reported_versions(report: Report) -> str:

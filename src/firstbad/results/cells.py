@@ -2,12 +2,14 @@
 
 import re
 from functools import cache
+from statistics import median
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat
 
 from firstbad.model.conditions import Conditions
 from firstbad.model.machine import Machine
+from firstbad.model.metrics import METRICS, MetricName
 from firstbad.model.revisions import PYTHON, Pins, order
 from firstbad.model.runs import JUDGED, Verdict, verdict_word
 
@@ -31,6 +33,22 @@ PythonVersion = Annotated[str, Field(pattern=r"^[0-9]+\.[0-9]+[0-9a-z.+]*$")]
 
 class Stored(BaseModel):
     model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
+
+
+class Measurement(Stored):
+    """The time or memory of each run of a case in one environment."""
+
+    metric: MetricName
+    samples: list[PositiveFloat] = Field(min_length=1)
+    subject: str  # a hash of what was measured: machine, case, settings, Python and every pin
+
+    @property
+    def figure(self) -> float:
+        return median(self.samples)
+
+    @property
+    def shown(self) -> str:
+        return METRICS[self.metric].show(self.figure)
 
 
 class Cell(Stored):
@@ -68,6 +86,7 @@ class Cell(Stored):
     machine: Machine
     date: str
     duration: float = 0.0
+    measurement: Measurement | None = None  # if the case declares a metric, and really passed
 
     @property
     def is_judged(self) -> bool:

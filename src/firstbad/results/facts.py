@@ -8,7 +8,14 @@ from pydantic import Field, JsonValue
 
 from firstbad.model.metrics import Metric, MetricName
 from firstbad.model.revisions import ABSENT, Pins, order
-from firstbad.results.cells import CheckedPins, PackageName, PinnedVersion, PythonVersion, Stored
+from firstbad.results.cells import (
+    CheckedPins,
+    Measurement,
+    PackageName,
+    PinnedVersion,
+    PythonVersion,
+    Stored,
+)
 
 Span = tuple[PinnedVersion, PinnedVersion]
 
@@ -78,6 +85,24 @@ class Cause(Stored):
 
     change: Change
     revision: str
+
+
+class Comparison(Stored):
+    """Fresh runs of two cells of a case with a metric, made in turn on one machine."""
+
+    case: str
+    machine: str
+    python: PythonVersion  # its series
+    short: bool = False
+    pins: tuple[CheckedPins, CheckedPins]
+    before: Measurement
+    after: Measurement
+    confirmed: bool  # The two really differ. Others are kept so that they are not run again.
+    date: str
+
+    @property
+    def subjects(self) -> tuple[str, str]:
+        return self.before.subject, self.after.subject
 
 
 class Link(Stored):

@@ -12,7 +12,17 @@ from firstbad.config.rules import Rules, Setup
 from firstbad.model.revisions import pins_order
 from firstbad.results.cells import TRIED, Cell, Record, Stored
 from firstbad.results.changes import find_changes
-from firstbad.results.facts import Cause, Change, History, HostLinks, Link, Lock, Profile, Wheels
+from firstbad.results.facts import (
+    Cause,
+    Change,
+    Comparison,
+    History,
+    HostLinks,
+    Link,
+    Lock,
+    Profile,
+    Wheels,
+)
 from firstbad.results.known import KNOWN_FIELDS, mark_known
 from firstbad.results.store import Damaged, Store, read
 from firstbad.text import Log
@@ -34,6 +44,7 @@ class Findings:
     offers: list[Lock] = field(default_factory=list)
     histories: list[History] = field(default_factory=list)
     causes: list[Cause] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
     profiles: list[Profile] = field(default_factory=list)
     wheels: list[Wheels] = field(default_factory=list)
     stored: list[Cell] = field(default_factory=list)  # also those that `cells` has a better one for
@@ -71,15 +82,18 @@ def load_findings(project: Project, warn: Log, *, compare: bool = True) -> Findi
         case = cases.get(cause.change.case)
         if case and cause.revision == case.whole_text_revision:
             cause.revision = case.revision
+    comparisons = contents.of_kind(Comparison)
+    compared = best_of_each_size(stored) if compare else []
     return Findings(
         cells=cells,
-        changes=find_changes(best_of_each_size(stored), histories, causes) if compare else [],
+        changes=find_changes(compared, histories, causes, comparisons),
         matrix=project.matrix,
         cases=cases,
         hosts=contents.of_kind(HostLinks),
         offers=contents.of_kind(Lock),
         histories=histories,
         causes=causes,
+        comparisons=comparisons,
         profiles=contents.of_kind(Profile),
         wheels=contents.of_kind(Wheels),
         stored=stored,
@@ -105,6 +119,8 @@ def _hold_against(matrix: Matrix | None, cases: dict[str, Case], cells: list[Cel
                 today = setup(cell.platform, tuple(cell.factors.items()), case.dependencies)
                 is_outdated |= cell.conditions != today.fingerprint(case.sized(long=not cell.short))
         vars(cell)["outdated"] = is_outdated  # Through vars(), since cells share one set of fields.
+        if case and cell.measurement and cell.measurement.metric != case.settings.metric:
+            vars(cell)["measurement"] = None
         if matrix and matrix.known:
             mark_known(cell, matrix.known)
 

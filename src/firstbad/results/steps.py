@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, TypeVar
 
 from firstbad.model.revisions import order, pins_order
 from firstbad.model.signatures import without_numbers, without_versions
@@ -55,6 +55,9 @@ class Step:
         )
 
 
+AnyStep = TypeVar("AnyStep", bound=Step)
+
+
 def comparable(cells: Iterable[Cell]) -> list[list[Cell]]:
     """Judged cells, in groups that were run under the same conditions."""
     alike = defaultdict(list)
@@ -79,21 +82,27 @@ def find_steps(group: Sequence[Cell]) -> list[Step]:
     states = [state(cell) for cell in cells]
     if len(set(states)) < 2:
         return []
-    alike: dict[object, dict[object, Step]] = defaultdict(dict)
-    for low, high in _neighbours(cells):
+    alike = defaultdict(list)
+    for low, high in neighbours(cells):
         if states[low] != states[high]:
-            step = Step(cells[low], cells[high])
-            alike[states[low], states[high]].setdefault(tuple(step.moved.items()), step)
-    steps = [
-        step
-        for same in alike.values()
-        for step in same.values()
-        if not any(other is not step and other.explains(step) for other in same.values())
-    ]
+            alike[states[low], states[high]].append(Step(cells[low], cells[high]))
+    steps = [step for same in alike.values() for step in most_exact(same)]
     return sorted(steps, key=lambda step: pins_order(step.after.factors))
 
 
-def _neighbours(cells: Sequence[Cell]) -> Iterator[tuple[int, int]]:
+def most_exact(alike: Iterable[AnyStep]) -> list[AnyStep]:
+    """Of steps that are taken to be the same change, those that no other explains."""
+    distinct: dict[object, AnyStep] = {}
+    for step in alike:
+        distinct.setdefault(tuple(step.moved.items()), step)
+    return [
+        step
+        for step in distinct.values()
+        if not any(other is not step and other.explains(step) for other in distinct.values())
+    ]
+
+
+def neighbours(cells: Sequence[Cell]) -> Iterator[tuple[int, int]]:
     """Pairs of which the second is at least as new on every axis, with no cell in between.
 
     Sets of cells are bit masks, which keeps this quick on thousands of environments.

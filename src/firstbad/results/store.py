@@ -15,7 +15,7 @@ from firstbad.files import slug, write_atomically
 from firstbad.model.machine import Machine
 from firstbad.model.revisions import ABSENT, label
 from firstbad.results.cells import TRIED, Cell, Record, Stored
-from firstbad.results.facts import Cause, History, HostLinks, Lock, Profile, Wheels
+from firstbad.results.facts import Cause, Comparison, History, HostLinks, Lock, Profile, Wheels
 from firstbad.text import Log
 
 FORMAT = 1
@@ -23,13 +23,14 @@ LARGEST_FILE = 5_000_000
 KINDS: dict[str, type[Stored]] = {
     "cell": Record,
     "cause": Cause,
+    "comparison": Comparison,
     "links": HostLinks,
     "offer": Lock,
     "history": History,
     "profile": Profile,
     "wheels": Wheels,
 }
-Fact = Record | Cause | HostLinks | Lock | History | Profile | Wheels
+Fact = Record | Cause | Comparison | HostLinks | Lock | History | Profile | Wheels
 T = TypeVar("T")
 # Worked out each time, and never stored.
 _DERIVED = {"cached", "outdated", "overruled", "known", "known_tests", "no_longer_fails"}
@@ -101,6 +102,8 @@ class Store:
                 return False
             break
         data = {"format": FORMAT, "kind": kind} | fact.model_dump(exclude=_DERIVED)
+        if isinstance(fact, Record) and not fact.measurement:
+            del data["measurement"]
         write_atomically(path, json.dumps(data, indent=1) + "\n")
         return True
 
@@ -149,6 +152,9 @@ def _address(fact: Fact) -> Path:
         case Cause(change=change):
             subject = [change.via, change.python, *filter(None, [change.simulator])]
             return Path(change.machine, "causes", slug(change.case, *subject))
+        case Comparison(pins=(before, after)):
+            name = f"{fact.case} {label(before)} to {label(after)}"
+            return Path(fact.machine, "comparisons", slug(name, fact.python, fact.short))
         case HostLinks(links=[first, *_]):
             (host, version), (plugin, _) = first.pins.items()
             return Path("links", slug(f"{plugin} {host} {version}", fact.platform))

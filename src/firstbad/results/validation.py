@@ -20,6 +20,8 @@ def problems(record: Record, matrix: Matrix | None) -> Iterator[str]:
         yield f"a verdict of {record.verdict} cannot be {record.evidence} in results/"
     if record.evidence in TRIED and (record.evidence == "simulated") != bool(record.simulator):
         yield "a run is simulated if, and only if, it names a simulator"
+    if record.measurement and (record.verdict, record.evidence) != ("pass", "measured"):
+        yield "only a measured pass can have a time or a memory figure"
     if not record.is_judged:
         return
     if not record.failures <= record.runs > 0 or (record.verdict in FAILURES) != bool(

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 Samples = Sequence[float]
+Measure = Callable[[bool, int], Samples | None]
 
 LEAST_NOISE = 0.02  # A few runs can agree by luck.
 FEWEST, MOST = 3, 30  # measurements of each side of a comparison
@@ -56,7 +57,7 @@ def is_greater(low: Samples, high: Samples, ratio: float) -> bool | None:
     return False if is_ruled_out or fewest >= MOST else None
 
 
-def compare(measure: Callable[[bool, int], Samples | None], ratio: float) -> bool:
+def compare(measure: Measure, ratio: float) -> bool:
     """`measure(is_high, n)` gives at least n samples of one side, or None if it cannot.
 
     The sides take turns, so that a machine that slows down slows both.
@@ -68,6 +69,11 @@ def compare(measure: Callable[[bool, int], Samples | None], ratio: float) -> boo
         if (answer := is_greater(low, high, ratio)) is not None:
             return answer
     raise AssertionError("with the most samples there is always an answer")
+
+
+def flipped(measure: Measure) -> Measure:
+    """With the two sides exchanged."""
+    return lambda is_high, count: measure(not is_high, count)
 
 
 def is_close(samples: Samples, threshold: float, noise: Noise) -> bool:

@@ -9,9 +9,11 @@ from typing import Protocol
 from firstbad.config.case import Case
 from firstbad.envs.request import Resolution
 from firstbad.envs.spec import EnvSpec
+from firstbad.files import digest
 from firstbad.model.machine import Machine
+from firstbad.model.metrics import METRICS
 from firstbad.model.runs import Run
-from firstbad.results.cells import Evidence, Record
+from firstbad.results.cells import Evidence, Measurement, Record
 
 FLAKY_RUNS = 5
 
@@ -42,6 +44,23 @@ class Result:
             return "static"
         return "simulated" if self.spec.setup.simulation else "measured"
 
+    @property
+    def always_passes(self) -> bool:
+        return all(run.passed for run in self.runs)
+
+    @property
+    def measurement(self) -> Measurement | None:
+        """None for a failure, which may have ended early, and for a simulator."""
+        case, metric = self.case, self.case.settings.metric
+        if not (metric and self.always_passes and self.evidence == "measured"):
+            return None
+        samples = [round(value, 2) for value in METRICS[metric].samples(self.runs)]
+        subject = digest(
+            (self.machine.id, case.name, case.revision, case.short, metric),
+            (self.spec.pins, self.spec.setup.fingerprint(case), self.resolution.pins, self.python),
+        )
+        return Measurement(metric=metric, samples=samples, subject=subject) if samples else None
+
     def record(self) -> Record:
         """One failure among passes makes a failing cell. The commonest failure speaks for it."""
         failures = [run for run in self.runs if run.failed]
@@ -69,6 +88,7 @@ class Result:
             installed=self.resolution.pins,
             as_of=(as_of - timedelta(seconds=1)).date().isoformat() if as_of else None,
             notes=self.notes,
+            measurement=self.measurement,
             tests={
                 test: how.signature for run in failures for test, how in run.failed_tests.items()
             },

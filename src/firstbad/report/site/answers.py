@@ -24,6 +24,8 @@ def in_page_order(advice: Advice, summary: Summary) -> list[Block]:
     kinds = ["you", "advice", "faults", "without-gpu", "unfixed"]
     if advice.mine.is_blocked:
         kinds = ["you", "faults", "advice", "without-gpu"]
+    elif advice.mine.slowdowns:  # The advice refers to them.
+        kinds.insert(1, "slowdowns")
     ranks = {kind: rank for rank, kind in enumerate(kinds)}
     return sorted(blocks(advice, summary), key=lambda block: ranks.get(block.kind, len(ranks)))
 

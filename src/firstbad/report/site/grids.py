@@ -9,7 +9,7 @@ from firstbad.report.site.addresses import answer_page, case_page, grid_id
 from firstbad.report.site.catalog import Catalog
 from firstbad.report.site.marks import Mark
 from firstbad.report.site.overview import Entry, Overview
-from firstbad.report.site.runs import Runs, Table
+from firstbad.report.site.runs import Row, Runs, Table
 
 T = TypeVar("T")
 
@@ -24,6 +24,10 @@ def grid_data(catalog: Catalog, runs: Runs, overview: Overview) -> dict[str, obj
         distinct = dict.fromkeys(_number(marks, entry.mark) for entry in entries)
         return [_number(links, entries[0].link), *distinct]
 
+    def figures(row: Row) -> dict[str, object]:
+        found = {cases[cell.case]: cell.measurement.shown for cell in row.cells if cell.measurement}
+        return {"figures": found} if found else {}
+
     def grid(table: Table) -> dict[str, object]:
         rows = [
             {
@@ -35,6 +39,7 @@ def grid_data(catalog: Catalog, runs: Runs, overview: Overview) -> dict[str, obj
                     if cell.case in table.section.cases
                 },
             }
+            | figures(row)
             for row in reversed(table.rows)
         ]
         return {

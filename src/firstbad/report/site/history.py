@@ -40,6 +40,7 @@ class History:
         if changes := self._runs.changes(control=False, case=case):
             newest = changes[0]
             what = {"regression": "Broken since", "fix": "Fixed in"}.get(newest.kind, "Changed in")
+            what = f"{words.ratio(newest.metric)} since" if newest.metric else what
             where = f", on {newest.simulator}" if newest.simulator else ""
             return [
                 f"{what} {self._catalog.name(newest.package, newest.after)} {newest.after}{where}."
@@ -54,6 +55,9 @@ class History:
         usual = [column for column in self._usual if not column.warning]
         anywhere = [column for column in self._loading if column.fails(case)]
         failing = [column for column in usual if column.fails(case)]
+        changes = self._runs.changes(control=False, case=case)
+        if not anywhere and any(change.metric for change in changes):
+            return self._in_runs(case)
         if not anywhere:
             return [f"No release is known to have this fault on {self._catalog.target}."]
         if not failing:

@@ -39,6 +39,7 @@ def _recommendation(site: Contents) -> Iterator[str]:
             yield _commands([extra.choice])
         for describe in (advice.fault_block, advice.unfixed_block, advice.evidence_block):
             yield from _block(describe(assessment, site.summary))
+        yield from _block(advice.slowdown_block(assessment))
 
 
 def _commands(choices: Iterable[Choice]) -> str:

@@ -21,6 +21,7 @@ def write_spreadsheet(out: TextIO, site: Contents) -> None:
     named += [link.pins for link in site.findings.links]
     axes = list(dict.fromkeys([*site.summary.axes, *(a for p in named for a in p if a != PYTHON)]))
     columns = [*data.CSV_FIELDS, *data.CSV_PLACE, "text", "source", "link"]
+    columns += data.metric_columns(cells)
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(["kind", "case", *axes, *columns])
     for rows in (_advice(site), _knowledge(site), _overview(site), _results(site)):
@@ -39,7 +40,9 @@ def _advice(site: Contents) -> Iterator[Row]:
                 yield "recommendation", candidate.pins, {"python": candidate.python, "text": text}
     for column in site.overview.columns:
         answer = in_page_order(site.catalog.advise(column.pins), site.summary)
-        told = [_sentences(block) for block in answer if block.kind in ("faults", "advice")]
+        told = [
+            _sentences(block) for block in answer if block.kind in ("faults", "slowdowns", "advice")
+        ]
         yield "advice", column.pins, {"text": " ".join(told)}
 
 
@@ -87,4 +90,5 @@ def _results(site: Contents) -> Iterator[Row]:
         )
     for cell in site.findings.cells:
         verdict = words.shown(cell.verdict, cell.simulator)
-        yield "run", cell.pins, {"case": cell.case, **data.csv_fields(cell), "verdict": verdict}
+        fields = data.csv_fields(cell) | data.metric_fields(cell)
+        yield "run", cell.pins, {"case": cell.case, **fields, "verdict": verdict}

@@ -15,9 +15,9 @@ const fitsCase = (filter, n) => ["", GRID.cases[n].name].includes(filter.case);
 const fitsVerdict = ({ verdict }, mark) =>
   mark && (!verdict || (verdict === "failing" ? FAILURES.includes(mark.verdict) : mark.verdict === verdict));
 
-function markCell(mark, href, text) {
-  const ratio = mark.ratio ? element("small", {}, mark.ratio) : "";
-  return element("td", {}, element("a", { class: mark.classes, href, title: text, "aria-label": text }, mark.symbol, ratio));
+function markCell(mark, href, text, aside = mark.ratio) {
+  const small = aside ? element("small", {}, aside) : "";
+  return element("td", {}, element("a", { class: mark.classes, href, title: text, "aria-label": text }, mark.symbol, small));
 }
 
 // Appends the first `size` items, and a button for the next as long as there are more.
@@ -110,7 +110,10 @@ function runsRow({ columns, markAt }, row) {
   const head = row.pins.map((version, n) => element("th", { scope: "row" }, n ? version : element("a", { href: row.page }, version)));
   const cells = columns.map((n) => {
     const [mark, { name, anchor }] = [markAt(row, n), GRID.cases[n]];
-    return mark ? markCell(mark, `${row.page}#${anchor}`, `${name} on ${row.pins.join(" / ")}: ${mark.text}`) : element("td");
+    if (!mark) return element("td");
+    const figure = row.figures?.[n];
+    const text = `${name} on ${row.pins.join(" / ")}: ${mark.text}${figure ? `, ${figure}` : ""}`;
+    return markCell(mark, `${row.page}#${anchor}`, text, figure);
   });
   return element("tr", {}, ...head, ...cells);
 }
