@@ -14,6 +14,7 @@
 #     "psutil>=7.1.2",
 #     "pydantic>=2.11",
 #     "pypi-simple>=1.6",
+#     "pysource-minimize>=0.11.1",
 #     "python-discovery>=1.9",
 #     "pyyaml>=6",
 #     "requests>=2.32.3",

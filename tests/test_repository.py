@@ -31,6 +31,7 @@ STAGES = [
     "testing",
     "matrix",
     "bisection",
+    "shrinking",
     "report",
     "cli",
 ]

@@ -4,7 +4,7 @@ from firstbad.errors import FirstbadError, HarnessError, UsageError
 
 TYPE_CHECKING = False  # Importing it from typing would lengthen the start of every command.
 if TYPE_CHECKING:
-    from firstbad.api import Bisection, Change, Record, bisect, run
+    from firstbad.api import Bisection, Change, Record, Shrunk, bisect, run, shrink
 
 __version__ = "0.1.0"
 __all__ = [
@@ -13,9 +13,11 @@ __all__ = [
     "FirstbadError",
     "HarnessError",
     "Record",
+    "Shrunk",
     "UsageError",
     "bisect",
     "run",
+    "shrink",
 ]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from os import PathLike
+from pathlib import Path
 
 from firstbad.bisection import commands
 from firstbad.bisection.answer import Bisection, Change
@@ -13,10 +14,12 @@ from firstbad.config.project import Project
 from firstbad.matrix.progress import activity
 from firstbad.model.metrics import MetricName
 from firstbad.results.cells import Record
+from firstbad.shrinking import commands as shrinking
+from firstbad.shrinking.answer import Shrunk
 from firstbad.testing.context import Context
 from firstbad.testing.oracles import Match
 
-__all__ = ["Bisection", "Change", "Record", "bisect", "run"]
+__all__ = ["Bisection", "Change", "Record", "Shrunk", "bisect", "run", "shrink"]
 
 
 def run(
@@ -96,6 +99,46 @@ def bisect(
     )
     with Context(progress or _silent, rerun=rerun) as context:
         return commands.bisect(Project(), context, case, options, search, package, (good, bad))
+
+
+def shrink(
+    case: str | PathLike[str],
+    output: str | PathLike[str],
+    *,
+    package: str | None = None,
+    good: Given | None = None,
+    bad: Given | None = None,
+    budget: float = 300,
+    flaky: bool = False,
+    confidence: float = 0.999,
+    pre: bool = False,
+    match: Match = "signature",
+    match_text: str | None = None,
+    requirements: Sequence[str] = (),
+    python: str | None = None,
+    timeout: float | None = None,
+    stall: float | None = None,
+    memory: str | None = None,
+    share: Sequence[str | PathLike[str]] = (),
+    as_of: str | date | None = None,
+    groups: Sequence[str] = (),
+    env: Mapping[str, str] | None = None,
+    arguments: Sequence[str] = (),
+    bad_if: str | None = None,
+    rerun: bool = False,
+    progress: Callable[[str], None] | None = None,
+) -> Shrunk:
+    """Write a smaller script or notebook that shows the same bug, as `firstbad shrink` does."""
+    limits = {"timeout": timeout, "stall": stall, "memory": memory, "share": _texts(share)}
+    options = RunOptions.check(requirements, python, limits, as_of)
+    options = options.running(groups, env, arguments, bad_if)
+    search = SearchOptions(
+        flaky=flaky, confidence=confidence, pre=pre, match=match, match_text=match_text
+    )
+    with Context(progress or _silent, rerun=rerun) as context:
+        return shrinking.shrink(
+            Project(), context, case, options, search, package, (good, bad), Path(output), budget
+        )
 
 
 def _texts(paths: Sequence[str | PathLike[str]]) -> list[str]:

@@ -29,16 +29,9 @@ from firstbad.text import counted
 
 def between_bounds(attempt: Attempt, factor: str | None, good: Bound, bad: Bound) -> list[Boundary]:
     probes = attempt.probes
-    if isinstance(good, AtVersion) and good == bad:
-        raise UsageError(f"--good and --bad are both {good.version}; expected two releases")
-    if isinstance(good, OnDay) and good == bad:  # It broke during that day.
-        good = OnDay(good.day - timedelta(days=1))
-    if isinstance(good, AtMoment) and good == bad:
-        raise UsageError(f"--good and --bad are both {good.name}; expected two different times")
-    good, bad = _completed(attempt, factor, good, bad)
-    if remarks := why_unchanged(probes, factor, good, bad):
-        attempt.remarks[:0] = remarks
+    if (bounds := _two_different(attempt, factor, good, bad)) is None:
         return []
+    good, bad = bounds
     versions = [end.version for end in (good, bad) if isinstance(end, AtVersion) and end.version]
     last_good: list[Probe] = []
 
@@ -74,6 +67,14 @@ def between_bounds(attempt: Attempt, factor: str | None, good: Bound, bad: Bound
     probes.run(nearest)
     passing = nearest if any(run.passed for run in nearest.runs) else passing
     return Remedy(attempt, classifier, passing, failing).complete(found, factor)
+
+
+def at_bounds(
+    attempt: Attempt, factor: str | None, good: Bound, bad: Bound
+) -> tuple[Probe, Classifier] | None:
+    """The two ends, checked as for a search, but with nothing tried between them."""
+    bounds = _two_different(attempt, factor, good, bad)
+    return _check_ends(attempt, factor, *bounds) if bounds else None
 
 
 def outward(attempt: Attempt, factor: str, bad: Bound) -> list[Boundary]:
@@ -130,6 +131,23 @@ def _both_ways(attempt: Attempt, classifier: Classifier, factor: str, bad: Bound
                 f"{newest}."
             )
     return found
+
+
+def _two_different(
+    attempt: Attempt, factor: str | None, good: Bound, bad: Bound
+) -> tuple[Bound, Bound] | None:
+    """The ends as they are to be run. Otherwise a remark says why they cannot differ."""
+    if isinstance(good, AtVersion) and good == bad:
+        raise UsageError(f"--good and --bad are both {good.version}; expected two releases")
+    if isinstance(good, OnDay) and good == bad:  # It broke during that day.
+        good = OnDay(good.day - timedelta(days=1))
+    if isinstance(good, AtMoment) and good == bad:
+        raise UsageError(f"--good and --bad are both {good.name}; expected two different times")
+    good, bad = _completed(attempt, factor, good, bad)
+    if remarks := why_unchanged(attempt.probes, factor, good, bad):
+        attempt.remarks[:0] = remarks
+        return None
+    return good, bad
 
 
 def _completed(

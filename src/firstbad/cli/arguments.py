@@ -9,6 +9,11 @@ from firstbad import __version__
 from firstbad.cli.help import FIRST_STEPS, HELP, OVERVIEW, examples, has_matrix
 from firstbad.errors import UsageError, closest, did_you_mean
 
+NOT_FOR_SHRINK = {
+    "--compare-output": "each deletion changes the output. Add an assert on the value that differs",
+    "--metric": "each deletion changes the figure. Have the script measure it, and assert a limit",
+}
+
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -50,13 +55,15 @@ def parse(argv: list[str]) -> argparse.Namespace:
     if not argv or argv[0] not in COMMANDS:
         return parser.parse_args(argv or ["--help"])
     command = commands.choices[argv[0]]
-    is_runner = argv[0] in ("run", "bisect")
+    is_runner = argv[0] in ("run", "bisect", "shrink")
     end = argv.index("--") if is_runner and "--" in argv else len(argv)
     arguments, extra = command.parse_known_intermixed_args(
         argv[1:end], argparse.Namespace(command=argv[0])
     )
     if extra:
         name = extra[0].partition("=")[0]
+        if argv[0] == "shrink" and name in NOT_FOR_SHRINK:
+            command.error(f"{name} does not work with shrink: {NOT_FOR_SHRINK[name]}")
         hint = f"; {did_you_mean(name, command.options())}" if name.startswith("-") else ""
         if is_runner:
             guess = closest(name, command.options()) if name.startswith("--") else None
@@ -70,7 +77,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         arguments.case, arguments.arguments = (
             (arguments.case, rest) if arguments.case else (rest, [])
         )
-        if argv[0] == "bisect" and {"--good", "--bad"} & {*rest} and not arguments.good:
+        if argv[0] != "run" and {"--good", "--bad"} & {*rest} and not arguments.good:
             command.error("firstbad's own options, such as --good, go before the --")
         arguments.env = dict(arguments.env)
     return arguments
@@ -126,6 +133,11 @@ def _run(parser: Parser) -> None:
         help="a Python file, a test such as tests/test_a.py::test_b, or a notebook"
         + (", or the name of a case" if here else "")
         + ". Its arguments go after --; with no script, what follows -- is a command")  # fmt: skip
+    _how_to_run(parser)
+
+
+def _how_to_run(parser: Parser) -> None:
+    add, here = parser.add_argument, has_matrix()
     add("--with", dest="requirements", action="append", default=[], metavar="REQUIREMENT",
         help="install this too, such as somelib==2.0, '.[test]' or '-r FILE'; repeat it for more"
         + ("; it overrides the versions in matrix.toml" if here else ""))  # fmt: skip
@@ -153,7 +165,7 @@ def _run(parser: Parser) -> None:
     _flag(parser, "--rerun", "run everything again, and reuse no earlier result")
 
 
-def _bisect(parser: Parser) -> None:
+def _ends(parser: Parser) -> None:
     add = parser.add_argument
     default = "the first in matrix.toml" if has_matrix() else "the only one that --with names"
     add("--package", action=Once, metavar="NAME",
@@ -165,10 +177,27 @@ def _bisect(parser: Parser) -> None:
     add("--bad", action=Once, metavar="X",
         help="where it fails, in the same forms (default: the newest, or the working tree's lock "
         "if --good is a revision)")  # fmt: skip
-    _flag(parser, "--markdown", "print the answer as a bug report, with commands that reproduce it")
+    _flag(parser, "--pre", "try pre-releases too")
+
+
+def _same_failure(parser: Parser) -> None:
+    add = parser.add_argument
     _flag(parser, "--flaky", "the script fails only in some runs, so repeat them")
     add("--confidence", type=float, default=0.999, metavar="P",
         help="how sure a --flaky search must be (default: 0.999)")  # fmt: skip
+    add("--match", choices=["exact", "signature", "words", "type", "verdict", "any"],
+        default="signature", metavar="HOW",
+        help="how alike two failures must be to count as the same bug. From strict to loose: "
+        "exact, signature (default: the same error, but for versions and decimals), words (but "
+        "for any numbers), type, verdict, any")  # fmt: skip
+    add("--match-text", metavar="REGEX", help="count only failures whose error or log has this")
+
+
+def _bisect(parser: Parser) -> None:
+    add = parser.add_argument
+    _ends(parser)
+    _flag(parser, "--markdown", "print the answer as a bug report, with commands that reproduce it")
+    _same_failure(parser)
     add("--metric", choices=["time", "memory"],
         help="search for a slowdown or a leak: bad means slower, or larger")  # fmt: skip
     add("--factor", type=float, metavar="F",
@@ -176,17 +205,24 @@ def _bisect(parser: Parser) -> None:
     _flag(parser, "--commits", "go on from the release to the commit, in a clone of its repository")
     add("--repo", action=Once, metavar="URL_OR_PATH",
         help="the repository for --commits (default: as in the package's metadata)")  # fmt: skip
-    _flag(parser, "--pre", "try pre-releases too")
-    add("--match", choices=["exact", "signature", "words", "type", "verdict", "any"],
-        default="signature", metavar="HOW",
-        help="how alike two failures must be to count as the same bug. From strict to loose: "
-        "exact, signature (default: the same error, but for versions and decimals), words (but "
-        "for any numbers), type, verdict, any")  # fmt: skip
-    add("--match-text", metavar="REGEX", help="count only failures whose error or log has this")
     _flag(parser, "--compare-output", "fail when the script prints something else than with --good")
     add("--tolerance", type=float, default=1e-6, metavar="X",
         help="the relative difference that --compare-output allows (default: 1e-6)")  # fmt: skip
     _run(parser)
+
+
+def _shrink(parser: Parser) -> None:
+    add = parser.add_argument
+    add("case", nargs="?", metavar="SCRIPT",
+        help="a Python file or a notebook, which is never changed. Its arguments go after --",
+    )  # fmt: skip
+    add("-o", "--output", required=True, metavar="FILE",
+        help="where to write the result: a .py file or, for a notebook, also .ipynb")  # fmt: skip
+    add("--budget", type=float, default=300, metavar="SECONDS",
+        help="stop shrinking after this long, and keep the best so far (default: 300)")  # fmt: skip
+    _ends(parser)
+    _same_failure(parser)
+    _how_to_run(parser)
 
 
 def _table(parser: Parser) -> None:
@@ -238,6 +274,7 @@ def _cache(parser: Parser) -> None:
 
 COMMANDS = {
     "bisect": ("Name the release that broke or fixed a script", _bisect),
+    "shrink": ("Cut a failing script down to a minimal example", _shrink),
     "run": ("Run a script in one fresh environment", _run),
     "check": ("Say what is known about your own versions", _check),
     "init": ("Start a matrix: your scripts against many versions", _init),

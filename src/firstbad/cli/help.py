@@ -38,6 +38,19 @@ HELP = {
             "repro.py --package somelib --markdown > issue.md": "Write a bug report",
         },
     ),
+    "shrink": Help(
+        "Make a script or a notebook smaller, while it still passes with --good and\n"
+        "fails in the same way with --bad. Without both, the release is searched for\n"
+        "first. The result holds the failing versions, so that `uv run` reproduces it.\n"
+        "Edited copies of your code are run, so take out whatever could do harm.\n"
+        "The exit status is 1 if nothing is written.",
+        {
+            "app.py --package somelib --good 1.4 --bad 2.0 -o small.py": "Between two versions",
+            "app.py --package somelib --bad 2.0 -o small.py": "Find the release, then shrink",
+            "train.ipynb --good envs/old --bad envs/new -o small.py": "From a notebook to a script",
+            "app.py --good old.txt --bad uv.lock -o small.py --budget 60": "Stop after a minute",
+        },
+    ),
     "run": Help(
         "Run a script in a fresh environment, and say whether it passes, crashes,\n"
         "hangs or gives a wrong result. The exit status is 1 unless it passes.",

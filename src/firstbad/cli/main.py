@@ -18,6 +18,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 FIRST_ACTIVITY = {
     "bisect": "looking up releases",
     "run": "looking up releases",
+    "shrink": "looking up releases",
     "matrix": "looking up releases and earlier results",
     "init": "looking up releases",
     "links": "downloading and reading wheels",
@@ -30,8 +31,9 @@ def main() -> int:
     try:
         with ExitStack() as on_exit:
             return _run_command(on_exit)
-    except KeyboardInterrupt:
-        print("firstbad: interrupted; run the same command to continue", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        notes = getattr(interrupt, "__notes__", ["run the same command to continue"])
+        print(f"firstbad: interrupted; {'; '.join(notes)}", file=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:  # as from `firstbad table | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

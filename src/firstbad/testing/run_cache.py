@@ -34,3 +34,13 @@ class RunCache:
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}.jsonl"
+
+
+class NoRunCache(RunCache):
+    """Keeps nothing, so that every run is a new one."""
+
+    def __init__(self) -> None:
+        super().__init__(Path(), reuse=False)
+
+    def add(self, key: str, run: Run) -> None:
+        return None

@@ -1,0 +1,1 @@
+"""Make a script smaller while it still shows the same bug."""

@@ -1,0 +1,166 @@
+"""From two sides to a confirmed file: choose a form, shrink, and save each improvement."""
+
+import time
+from dataclasses import replace
+
+from firstbad.config.case import Case
+from firstbad.config.surroundings import EVERYTHING
+from firstbad.errors import UsageError
+from firstbad.matrix.progress import activity
+from firstbad.model.revisions import PYTHON, Pins
+from firstbad.shrinking import header, syntax
+from firstbad.shrinking.answer import Shrunk
+from firstbad.shrinking.expressions import deletes_folders
+from firstbad.shrinking.forms import Form, code_of, starting_points
+from firstbad.shrinking.judge import Evidence, Judge
+from firstbad.shrinking.output import Output
+from firstbad.shrinking.shrinker import Shrinker
+from firstbad.shrinking.sides import NothingToShrink
+from firstbad.testing.results import Result
+from firstbad.text import Log, counted
+
+QUIET_SECONDS = 10  # at most, between lines of progress
+ONLY_STATEMENTS = (
+    "The code deletes folders, so only whole statements were removed. A shortened path could have "
+    "named the wrong folder."
+)
+
+
+class Job:
+    def __init__(self, own: Form, judge: Judge, output: Output, budget: float, log: Log) -> None:
+        """`own` is the form that the user's file has."""
+        self._own, self._judge, self._output, self._log = own, judge, output, log
+        self._budget, self._start = budget, time.monotonic()
+        self._form = own  # in which candidates are run
+        self._evidence: dict[str, Evidence] = {}
+        self._headers: dict[str, str] = {}
+        self._needs: dict[str, list[str]] = {}
+        self._candidates, self._lines_shown, self._last_shown = 0, 0, self._start
+        self.saved_lines: int | None = None
+        self.is_stopped = False  # set by another thread
+
+    def run(self, answer: Shrunk) -> Shrunk:
+        start = self._choose_form()
+        shrinker = Shrinker(start, self._shows_bug, self._confirm, self._is_out_of_time, self._save)
+        self._save(start)
+        program = shrinker.shrink()
+        if program is None:
+            self._output.undo()
+            raise NothingToShrink(
+                "Nothing was written: on further runs, the script did not always pass on one side "
+                "and fail in the same way on the other. If it fails only at times, add --flaky."
+            )
+        self._save(program)
+        good, bad = self._evidence[program]
+        code = code_of(self._final_form.case(program))
+        facts = {
+            "output": str(self._output.path),
+            "code": code,
+            "command": header.command(bad, self._output.path),
+            "lines_after": syntax.count_lines(code),
+            "finished": shrinker.is_finished,
+            "verdict": bad.runs[0].verdict,
+            "signature": bad.runs[0].signature,
+            "passing": _pins(good),
+            "failing": _pins(bad),
+            "passes_when": header.what_passes(good, bad),
+            "needs": self._needs[program],
+            "candidates": self._candidates,
+            "seconds": round(time.monotonic() - self._start, 1),
+            "remarks": [ONLY_STATEMENTS] if deletes_folders(program) else [],
+        }
+        return answer.model_copy(update=facts)
+
+    @property
+    def _final_form(self) -> Form:
+        return self._own if self._output.is_notebook else self._form
+
+    def _choose_form(self) -> str:
+        activity.debug("running the code without its comments and layout")
+        for form, program in starting_points(self._own, may_use_kernel=self._output.is_notebook):
+            if syntax.compiles(program) and (found := self._judge.calibrate(form, program)):
+                self._form, self._evidence[program] = form, found
+                return program
+        if self._own.in_kernel and not self._output.is_notebook:
+            raise UsageError(
+                "-o: as a plain script, the notebook does not show the same failure. It may need "
+                f"its magics or its kernel, so use -o {self._output.path.with_suffix('.ipynb')}"
+            )
+        raise NothingToShrink(
+            "Nothing was written: run again without its comments and layout, the code did not pass "
+            "on one side and fail in the same way on the other. It may read its own source, or "
+            "fail only at times (add --flaky)."
+        )
+
+    def _is_out_of_time(self) -> bool:
+        return self.is_stopped or time.monotonic() - self._start > self._budget
+
+    def _shows_bug(self, program: str) -> bool:
+        if not self._judge.bug.may_be_in(syntax.parse(program)):
+            return False
+        self._candidates += 1
+        activity.debug("shrinking: %s", self._progress())
+        if time.monotonic() - self._last_shown > QUIET_SECONDS:
+            self._show()
+        if found := self._judge.test(self._form, program):
+            self._evidence[program] = found
+        return found is not None
+
+    def _confirm(self, program: str) -> bool:
+        """The text of the file is run, and first with nothing beside it, as a stranger would."""
+        activity.debug("confirming the result")
+        form, case = self._final_form, self._as_written(program)
+        found, needs = None, []
+        if case.surroundings:
+            alone = replace(case, surroundings=None)
+            found = self._judge.confirm(
+                form, alone.invoked(path=self._output.path.name, start_in=".")
+            )
+        if not found and (found := self._judge.confirm(form, case)):
+            needs = _files_used(found)
+        outcome = "the same failure" if found else "it does not hold up, so it is set aside"
+        self._log(f" confirm  {counted(self._count(program), 'line')}: {outcome}")
+        if found:
+            self._needs[program] = needs
+            self._evidence[program] = found
+        return found is not None
+
+    def _as_written(self, program: str) -> Case:
+        if program not in self._headers:  # What is saved must be just what was confirmed.
+            evidence, is_flaky = self._evidence[program], self._judge.is_flaky
+            self._headers[program] = header.header(evidence, self._output.path, is_flaky=is_flaky)
+        return self._final_form.case(program, self._headers[program])
+
+    def _save(self, program: str) -> None:
+        self._output.write(self._as_written(program))
+        before, self.saved_lines = self.saved_lines, self._count(program)
+        if before is None or self.saved_lines <= 0.8 * self._lines_shown:
+            self._show()
+
+    def _count(self, program: str) -> int:
+        return syntax.count_lines(code_of(self._final_form.case(program)))
+
+    def _show(self) -> None:
+        self._last_shown, self._lines_shown = time.monotonic(), self.saved_lines or 0
+        self._log(f"  shrink  {self._progress()}")
+
+    def _progress(self) -> str:
+        lines, tried = (
+            counted(self.saved_lines or 0, "line"),
+            counted(self._candidates, "candidate"),
+        )
+        return f"{lines}, after {tried} and {time.monotonic() - self._start:.0f} s"
+
+
+def _pins(result: Result) -> Pins:
+    return result.resolution.pins | {PYTHON: result.python}
+
+
+def _files_used(evidence: Evidence) -> list[str]:
+    around = evidence.bad.case.surroundings
+    if around is None:
+        return []
+    used = {path for result in evidence for path in result.runs[0].used_files}
+    files = [path for path in used if (around.root / path).is_file()]
+    is_unknown = EVERYTHING in used or not files  # Native code reads files unobserved.
+    return sorted(around.named if is_unknown else files)
