@@ -109,6 +109,7 @@ HOME = "https://github.com/example/lib"
             ["Project-URL: repository, https://me:secret@git.example.org/lib"],
             ProjectUrls(None, "https://git.example.org/lib"),
         ),
+        ([f"Project-URL: Docs: Changelog, {HOME}/blob/x"], ProjectUrls(f"{HOME}/blob/x", HOME)),
         (["Home-page: https://github.com/sponsors/example"], ProjectUrls()),
         (["Home-page: UNKNOWN", "Project-URL: Source, ext::sh -c false"], ProjectUrls()),
         (["Project-URL: Changelog, https://example.org/><b>\x1b[2J"], ProjectUrls()),

@@ -218,7 +218,8 @@ def _commit_evidence(commit: Commit) -> list[str]:
     is_merge_alone = commit.is_merge and not commit.untested
     facts = {
         "commit": f"{commit.sha} by {commit.author}, {commit.day}",
-        "runs": f"{before} at {commit.previous[:8]}, and {after} at {commit.sha[:8]}",
+        f"before, at {commit.previous[:8]}": before,
+        f"after, at {commit.sha[:8]}": after,
         "could not be tested": _untested_commits(commit),
         "note": "the merge itself is the cause, and no commit in its branch"
         if is_merge_alone

@@ -11,7 +11,7 @@ from firstbad.text import without_credentials
 
 # The usual labels, best first, without case or punctuation.
 CHANGELOG = ("changelog", "changes", "releasenotes", "whatsnew", "history", "news", "releases")
-SOURCE = ("repository", "source", "sourcecode", "code", "repo", "github", "gitlab", "githubrepo")
+SOURCE = ("repository", "source", "sourcecode", "code", "repo", "github", "gitlab")
 OTHER = ("homepage", "home", "download", "issues", "issuetracker", "bugtracker", "tracker", "bugs")
 
 # For each site: what names a repository in any address there, and its pages for tags and commits.
@@ -33,7 +33,7 @@ class ProjectUrls:
         fields, _ = parse_email(metadata)
         listed = {"homepage": fields.get("home_page"), "download": fields.get("download_url")}
         for label, url in fields.get("project_urls", {}).items():
-            listed[re.sub(r"\W|_", "", label.lower())] = url
+            listed[re.sub(r".*:|\W|_", "", label.lower())] = url  # as for "Docs: Changelog"
         urls = {label: url for label, url in listed.items() if url and _is_address(url)}
         urls = {label: without_credentials(url) for label, url in urls.items()}
 
