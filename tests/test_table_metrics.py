@@ -18,10 +18,12 @@ from firstbad.advice.assessment import Installation
 from firstbad.config.case import Case, Settings
 from firstbad.config.matrix import Matrix
 from firstbad.envs.planner import Planner
+from firstbad.envs.request import Resolution
 from firstbad.matrix.in_turn import compare_in_turn
 from firstbad.matrix.machine_lock import MachineLock
 from firstbad.matrix.refine import refine
 from firstbad.matrix.suspects import Suspects
+from firstbad.matrix.units import Unit
 from firstbad.model.metrics import RUNS_PER_CELL
 from firstbad.model.revisions import label
 from firstbad.model.runs import Run
@@ -169,6 +171,19 @@ def test_a_side_that_fails_during_a_comparison_gives_no_change():
     assert table.changes() == [] and table.comparisons == []
 
 
+def test_a_simulator_gives_no_figures():
+    simulator = {"title": "a toy", "folder": "sim", "host": "lib", "platforms": MACHINE.platform}
+    rules = {
+        "axes": {"lib": ["1.0"], "plug": ["1.0"]},
+        "packages": {"plug": {"simulator": simulator}},
+    }
+    planner = Planner(Matrix.check(rules, ""), World({"lib": 1, "plug": 1}, None), MACHINE.platform)
+    for plug, is_real in (("none", True), ("1.0", False)):
+        ((spec, [case]),) = Unit({"lib": "1.0", "plug": plug}, [CASE]).environments(planner)
+        result = Result(spec, CASE, Resolution(), "3.11", MACHINE, [Run(verdict="pass")])
+        assert case.is_timed == bool(result.measurement) == is_real
+
+
 @pytest.fixture
 def slow(folder):
     """lib 2.0 mends a crash in one case, and makes another slower."""
@@ -298,11 +313,9 @@ def test_timed_runs_are_alone_and_a_failure_is_not_repeated_for_samples(folder, 
     (failing,) = [cell for cell in answer["cells"] if cell["verdict"] == "wrong"]
     assert failing["measurement"] is None
 
-    running, lines = [], diary.read_text().splitlines()
+    running, lines = set(), diary.read_text().splitlines()
     for line in lines:
-        running = (
-            [each for each in running if each != line] if line in running else [*running, line]
-        )
+        running ^= {line}  # Each run writes its line as it starts, and again as it ends.
         assert len(running) < 2 or not any(each.startswith("work") for each in running)
     assert sum(pair == ("work 1.0", "work 2.0") for pair in pairwise(lines)) >= 6  # in turn
 

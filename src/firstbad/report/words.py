@@ -107,7 +107,8 @@ def spreads(figures: Figures) -> str:
 
 def samples(measured: Measurement) -> str:
     values = measured.samples
-    return f"{measured.shown} ({spread(measured.metric, min(values), max(values), len(values))})"
+    extremes = spread(measured.metric, min(values), max(values), len(values))
+    return f"median {measured.shown} ({extremes})"
 
 
 def headline(change: Change) -> str:
