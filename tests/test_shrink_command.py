@@ -9,7 +9,7 @@ import pytest
 from uv import find_uv_bin
 
 import firstbad
-from conftest import Folder, wait_for
+from conftest import ROOT, Folder, wait_for
 from firstbad.config.notebook import read_cells
 from projects import contents
 
@@ -178,12 +178,22 @@ def online(tmp_path, tmp_path_factory):
 
 
 @pytest.mark.real
+def test_a_script_of_250_lines_ends_at_a_handful(online):
+    online.write("report.py", (ROOT / "tests/long_scripts/report.py").read_text())
+    ends = ("--package", "click", "--good", "8.2.1", "--bad", "8.2.2")
+    answer = online.json("shrink", "report.py", *ends, "-o", "small.py", "--budget", 3600)
+    assert answer["lines_after"] <= 8 and "--cache/--no-cache" in answer["code"]
+    assert "AssertionError: --cache was not given" in uv_run(online, "small.py").stderr
+
+
+@pytest.mark.real
 def test_a_notebook_becomes_a_script(online):
     write_notebook(
         online,
+        "%%time\nx = 1",
         "%env A=1\nfiles = !ls\ndisplay(files)",
         "from click.testing import CliRunner\nasync def make(): return CliRunner()",
-        f"%%time\nrunner = await make()\n{CHECK}",
+        f"runner = await make()\n{CHECK}",
     )
     answer = online.json("shrink", "repro.ipynb", *CLICK, "-o", "small.py")
     assert "files" not in answer["code"] and "ipykernel" not in answer["failing"]

@@ -163,11 +163,17 @@ def test_a_hang_must_be_in_the_same_call_or_the_same_loop():
     assert not bug.shows_in(*hang(f"while lib.new: pass\n{loop}", 1))
 
 
-def test_a_crash_must_come_from_the_same_function_of_the_library():
+RAISED_AGAIN = """
+During handling of the above exception, another exception occurred:
+File "<scratch>/repro.py", line 1, in <module>"""
+
+
+@pytest.mark.parametrize("rest", ["", RAISED_AGAIN])
+def test_a_crash_must_come_from_the_same_function_of_the_library(rest):
     def crash(function):
         log = f'File "<scratch>/repro.py", line 1, in <module>\nFile "l.py", line 9, in {function}'
         facts = {"signature": "KeyError", "exception": "KeyError", "ended_by": "exit"}
-        return Run(verdict="crash", lines=[1], log=log, **facts)
+        return Run(verdict="crash", lines=[1], log=log + rest, **facts)
 
     case = Case("repro", "lib.f(1)")
     bug = Bug.seen_in(case, SameFailure(crash("load")), Run(verdict="pass"))

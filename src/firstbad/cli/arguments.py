@@ -72,6 +72,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
         command.error(f"unexpected argument {name!r}{hint}")
     if is_runner:
         rest = argv[end + 1 :]
+        if arguments.case is None and not rest and argv[0] == "shrink":
+            command.error("name the script or the notebook to shrink")
         if arguments.case is None and not rest:
             command.error("name a script, a test or a notebook, or give a command after --")
         arguments.case, arguments.arguments = (

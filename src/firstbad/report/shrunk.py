@@ -23,9 +23,6 @@ def shrunk_text(answer: Shrunk) -> str:
     lines = [words.wrapped(summary), *(words.wrapped(f, "  ", "    ") for f in facts if f)]
     lines.append(f"  to see it fail: {escape.one_line(answer.command)}")
     if not answer.finished:
-        remarks.append(
-            f"The time ran out, so it may shrink further. To go on, shrink {answer.output} with "
-            "the same ends, or give a larger --budget."
-        )
+        remarks.append("The time ran out, so it may shrink further with a larger --budget.")
     code = escape.printable(answer.code.rstrip()) if answer.lines_after <= SCREEN else ""
     return "\n\n".join(filter(None, [code, "\n".join(lines), *map(words.wrapped, remarks)]))

@@ -110,6 +110,7 @@ class Judge:
 
     def _hurried(self, case: Case) -> Case:
         """An edit can make any program hang, so a candidate gets little more than it needs."""
-        stall = min(case.stall, math.ceil(1 + 2 * self._seconds))
-        timeout = stall + math.ceil(0.5 + 2 * self._seconds)
-        return replace(case, stall=stall, timeout=min(case.timeout, timeout))
+        timeout = enough = math.ceil(1 + 2 * self._seconds)
+        if self.bug.oracle.example.ended_by != "timeout":
+            timeout += enough  # A stall begins to count only when the work stops.
+        return replace(case, stall=min(case.stall, enough), timeout=min(case.timeout, timeout))

@@ -2,11 +2,11 @@
 
 import ast
 import copy
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import PurePath
 
 from firstbad.config.case import Case
 from firstbad.model.runs import Run
@@ -16,6 +16,7 @@ Path = tuple[ast.stmt, ...]  # a statement, after those that enclose it
 
 _EXITS = re.compile(r"(sys\.|os\._)?exit\(|raise SystemExit")
 _FRAME = re.compile(r'File "(.*)", line (\d+),? in (.*)')
+_CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct")
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ def failing_site(case: Case, run: Run) -> Site | None:
 def library_function(case: Case, run: Run) -> str:
     """The function outside a script that raised its exception, or in which it was stopped."""
     if run.ended_by == "exit":
-        frames = _FRAME.findall(run.log)[-1:] if run.exception else []
+        # A script may catch any error and raise one of its own, so the causes count too.
+        chain = _CHAINED.split(run.log) if run.exception else []
+        frames = [frame for traceback in chain for frame in _FRAME.findall(traceback)[-1:]]
     else:  # In a busy hang, only the call that the script made stays the same.
         frames = _FRAME.findall(run.stacks or run.log)
         own = [n for n, (file, _, _) in enumerate(frames) if _is_script(file, case)]
@@ -58,7 +61,8 @@ def library_function(case: Case, run: Run) -> str:
 
 
 def _is_script(file: str, case: Case) -> bool:
-    return PurePath(file).with_suffix("").match(f"<scratch>/{PurePath(case.path).with_suffix('')}")
+    """One that imports a module of its own name is run under a longer name."""
+    return file in (f"<scratch>/{case.path}", f"<scratch>/{os.path.splitext(case.path)[0]}.case.py")
 
 
 def _script_frames(case: Case, run: Run) -> list[tuple[ast.Module, int]]:
