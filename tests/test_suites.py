@@ -112,3 +112,12 @@ def test_a_mistyped_test_or_option_is_no_failure(project, word, reason):
     project.write("test_x.py", "def test_it(): pass")
     record = project.json("run", "--", "pytest", word, status=1)
     assert record["verdict"] == "not-run" and reason in record["reason"]
+
+
+def test_a_search_of_old_releases_takes_todays_pytest(folder, index):
+    index.add_installed("pytest")
+    index.add_series("a", 3, lambda n: f"N = {n}", start="2015-01-01")  # before there was any
+    folder.write("test_x.py", "import a\ndef test_it(): assert a.N < 3")
+    answer = folder.json("bisect", "test_x.py", "--package", "a", "--good", "1.0", "--bad", "3.0")
+    assert changes(answer) == [("regression", "a", "2.0", "3.0")]
+    assert not answer["changes"][0]["notes"]

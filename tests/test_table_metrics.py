@@ -323,3 +323,12 @@ def test_timed_runs_are_alone_and_a_failure_is_not_repeated_for_samples(folder, 
     assert folder.json("matrix")["changes"] == answer["changes"]
     assert diary.read_text().splitlines() == lines
     assert stored == {path: path.read_text() for path in folder.path.glob("results/**/*.json")}
+
+
+def test_a_command_can_declare_a_metric_and_bisect_searches_by_it(folder, index):
+    index.add_series("lib", 3, lambda n: "held = b'x' * 100_000_000" if n == 3 else "")
+    case = '[[case]]\nname = "work"\ncommand = ["python", "-c", "import lib"]\nmetric = "memory"'
+    folder.matrix(case, lib=["1.0", "3.0"])
+    assert changes(folder.json("matrix")) == [("regression", "lib", "1.0", "3.0")]
+    assert changes(folder.json("bisect", "work")) == [("regression", "lib", "2.0", "3.0")]
+    assert "times larger" in folder.json("check", "lib==3.0")["slowdowns"][0]

@@ -57,6 +57,8 @@ def bisect(
         )
 
     subject = load_subject(project, named, run_options)
+    if not (options.metric or options.flaky or options.compare_output or options.match_text):
+        options = replace(options, metric=subject.case.settings.metric)
     if options.metric == "time":  # Times from another day, under another load, would mislead.
         subject = replace(subject, case=subject.case.invoked(timed_in=uuid.uuid4().hex))
     question = read_question(subject, context, package, ends)

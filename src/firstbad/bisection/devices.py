@@ -58,17 +58,20 @@ def _devices(probes: Probes, package: str | None, ends: Sequence[Bound | None]) 
     if axis is None:
         return [PLAIN]
     pinned = [end.pins for end in ends if isinstance(end, Pinned)]
+    compares = {
+        "--metric": probes.options.metric,
+        "--compare-output": probes.options.compare_output,
+    }
+    needs_real = next((option for option, is_on in compares.items() if is_on), None)
     if space.simulates or package == axis or any(axis in packages(pins) for pins in pinned):
-        if probes.options.compare_output:
-            raise UsageError(
-                f"--compare-output: {axis} is simulated here, so its numbers are not real"
-            )
+        if needs_real:
+            raise UsageError(f"{needs_real}: {axis} is simulated here, so its numbers are not real")
         return [SIMULATED]
     # Pins beyond the axes describe a whole environment, and the axis is not in it.
     open_to_it = {*space.axes, PYTHON} - {axis}
     names = {space.axis_for(name) for pins in pinned for name in pins}
     is_left_out = axis in space.options.absent or not names <= open_to_it
-    if is_left_out or probes.options.compare_output or not space.case.settings.simulate:
+    if is_left_out or needs_real or not space.case.settings.simulate:
         return [PLAIN]
     is_reported_with_it = any(
         report.verdict != "pass" and report.pins.get(axis, ABSENT) != ABSENT

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from firstbad.bisection.bounds import Bound, Given, Pinned, python_of
+from firstbad.bisection.bounds import AtVersion, Bound, Given, Pinned, python_of
 from firstbad.bisection.ends import OPTIONS, read_ends
 from firstbad.bisection.options import RunOptions, SearchOptions
 from firstbad.bisection.probes import Probes
@@ -65,12 +65,31 @@ def read_question(
 ) -> Question:
     good, bad, matrix = read_ends(subject, context, package, ends)
     space = load_space(subject, context, matrix, list(filter(None, map(python_of, (bad, good)))))
+    if all(end is None or isinstance(end, AtVersion) for end in (good, bad)) and not matrix:
+        space = _with_todays_pytest(space, package)
     if package in space.planner.local.names:
         raise UsageError(
             f"--package: {package} is the project itself, and only its dependencies can vary. To "
             "search its releases, run a script from outside the project"
         )
     return Question(space, package, good, bad)
+
+
+def _with_todays_pytest(space: Space, package: str | None) -> Space:
+    """The pytest of an old release's day may not run on this Python, and is not under suspicion.
+
+    It stays as of that day if it has plugins, or if anything says which version it must be.
+    """
+    related = [text for text in space.requirements if text.startswith("pytest")]
+    is_named = "pytest" in space.options.requirements or not package or package.startswith("pytest")
+    if set(related) != {"pytest"} or is_named:
+        return space
+    others = tuple(text for text in space.case.dependencies if text != "pytest")
+    local = space.planner.local
+    space.planner.local = replace(local, tools=(*local.tools, "pytest"))
+    return Space(
+        replace(space.case, dependencies=others), space.planner, space.pythons, space.options
+    )
 
 
 def load_space(

@@ -85,7 +85,7 @@ class Project:
     def declared_case(self, name: str) -> Case:
         """Without the matrix's limits, but with the folders and files in its `with`."""
         if declared := self._commands.get(name):
-            limits = declared.model_dump(include={"timeout", "stall", "memory", "share", "flaky"})
+            limits = declared.model_dump(exclude={"name", "command"})
             settings = Settings.model_construct(**limits)
             case = self.loader.command(declared.command, installs_project=False)
             case = replace(case, name=name, settings=settings).limited_by(settings)

@@ -154,6 +154,7 @@ def _assessment_json(assessment: Assessment) -> dict[str, object]:
             {"case": u.case, "severity": u.severity, "report": u.report.model_dump(mode="json")}
             for u in assessment.unfixed
         ],
+        "slowdowns": assessment.slowdowns,
         "measured": sorted(assessment.measured),
         "controlled": sorted(assessment.controlled),
         "simulated": sorted(assessment.simulated),
