@@ -35,7 +35,7 @@ def search(
 
     A search with no ends that is not `thorough` leaves out releases that the matrix does not list.
     """
-    factor = _factor(probes.space, package, good, bad)
+    factor = choose_factor(probes.space, package, good, bad)
 
     def find(attempt: Attempt) -> list[Boundary]:
         has_no_ends = good is None and bad is None
@@ -45,11 +45,11 @@ def search(
             )
         by_version = good is None or isinstance(good, AtVersion)
         bad_end = bad or (AtVersion(None) if by_version else OnDay(today()))
-        bad_end = _checked(probes.space, factor, bad_end, "--bad")
+        bad_end = checked_bound(probes.space, factor, bad_end, "--bad")
         if good is None:
             assert factor
             return from_bounds.outward(attempt, factor, bad_end)
-        good_end = _checked(probes.space, factor, good, "--good")
+        good_end = checked_bound(probes.space, factor, good, "--good")
         return from_bounds.between_bounds(attempt, factor, good_end, bad_end)
 
     for _ in range(MOST_ATTEMPTS):
@@ -67,7 +67,9 @@ def search(
     return build_answer(Attempt(probes, remarks=[remark]), [], [], follow_up)
 
 
-def _factor(space: Space, package: str | None, good: Bound | None, bad: Bound | None) -> str | None:
+def choose_factor(
+    space: Space, package: str | None, good: Bound | None, bad: Bound | None
+) -> str | None:
     """The factor to search along, where the ends need one."""
     if package:
         factor = space.axis_for(package)
@@ -86,7 +88,7 @@ def _factor(space: Space, package: str | None, good: Bound | None, bad: Bound | 
     return candidates[0]
 
 
-def _checked(space: Space, factor: str | None, bound: Bound, option: str) -> Bound:
+def checked_bound(space: Space, factor: str | None, bound: Bound, option: str) -> Bound:
     """A version as the index spells it. The newest is the newest that can be installed."""
     if not isinstance(bound, AtVersion):
         return bound

@@ -7,7 +7,7 @@ from firstbad.bisection.attempt import Attempt, Boundary
 from firstbad.bisection.classifier import Classifier, Contradiction
 from firstbad.bisection.probes import Probe, Probes
 from firstbad.bisection.question import Question
-from firstbad.bisection.search import MOST_ATTEMPTS, _checked, _factor, search
+from firstbad.bisection.search import MOST_ATTEMPTS, checked_bound, choose_factor, search
 from firstbad.errors import UsageError
 from firstbad.model.revisions import order
 from firstbad.model.runs import Run
@@ -56,9 +56,9 @@ def find_sides(probes: Probes, question: Question) -> Sides:
 
 def _given(probes: Probes, question: Question) -> Sides:
     assert question.good and question.bad
-    factor = _factor(probes.space, question.package, question.good, question.bad)
-    good = _checked(probes.space, factor, question.good, "--good")
-    bad = _checked(probes.space, factor, question.bad, "--bad")
+    factor = choose_factor(probes.space, question.package, question.good, question.bad)
+    good = checked_bound(probes.space, factor, question.good, "--good")
+    bad = checked_bound(probes.space, factor, question.bad, "--bad")
     for _ in range(MOST_ATTEMPTS):
         attempt = Attempt(probes)
         try:
