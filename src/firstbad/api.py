@@ -64,6 +64,7 @@ def bisect(
     tolerance: float = 1e-6,
     metric: MetricName | None = None,
     factor: float | None = None,
+    jobs: int | None = None,
     commits: bool = False,
     repo: str | PathLike[str] | None = None,
     requirements: Sequence[str] = (),
@@ -94,10 +95,11 @@ def bisect(
         tolerance=tolerance,
         metric=metric,
         factor=factor,
+        jobs=jobs,
         commits=commits,
         repo=None if repo is None else str(repo),
     )
-    with Context(progress or _silent, rerun=rerun) as context:
+    with Context(progress or _silent, jobs=jobs, rerun=rerun) as context:
         return commands.bisect(Project(), context, case, options, search, package, (good, bad))
 
 

@@ -101,10 +101,11 @@ def build_answer(
     # Several probes can resolve to one environment. The one that was run last knows all its runs.
     results = {
         (_identity(probe), _result(probe).case.invocation.only_tests): _result(probe)
-        for probe in sorted(tried, key=lambda probe: len(probe.runs))
+        for probe in sorted(tried, key=lambda probe: len(_result(probe).runs))
     }
     searched = {_identity(probe) for probe in tried if not probe.is_check}
-    checked = {_identity(p) for p in tried if p.is_check and p.runs[0].is_judged} - searched
+    checked = {_identity(p) for p in tried if p.is_check and _result(p).runs[0].is_judged}
+    checked -= searched
     new_runs = sum(result.new_runs for result in results.values())
     all_runs = sum(run.is_judged for result in results.values() for run in result.runs)
     blamed = {name for each in found for name in (each.factor, *each.together)}

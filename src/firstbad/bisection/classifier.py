@@ -48,6 +48,7 @@ class Classifier:
                 self._repeat_a_lone_failure(probe)
             elif not self.probes.is_flaky:  # A flaky search has had its many passes already.
                 self._repeat_while_good(probe, 1 + _repeats(probe))
+            self.probes.run(probe, alone=True)
             if len(probe.runs) > runs_before:
                 self.probes.show("confirm", probe)
             self.review(probe)

@@ -24,6 +24,8 @@ from firstbad.testing.context import Context
 from firstbad.testing.results import Result, usual_runs
 from firstbad.testing.tester import UvTester
 
+USUAL_JOBS = 4  # Beyond that, most of what more cores would download and test is never needed.
+
 
 def run_once(project: Project, context: Context, named: Named, options: RunOptions) -> Record:
     subject = load_subject(project, named, options)
@@ -81,10 +83,13 @@ def bisect(
         here = space.case.name, context.machine.platform
         cells = load_findings(project, context.log, compare=False).cells
         recorded = [cell for cell in cells if (cell.case, cell.platform) == here]
-    tester = UvTester(context, store)
+    # A measurement needs a quiet machine. A rate of failure, and output, can depend on the load.
+    jobs = 1 if options.metric else min(context.capacity.jobs, options.jobs or USUAL_JOBS)
+    is_delicate = options.flaky or space.case.settings.flaky or options.compare_output
+    tester = UvTester(context, store, overlaps=jobs > 1 and not is_delicate)
 
     def open_probes(simulates: bool) -> Probes:
-        return question.open_probes(tester, options, context.log, simulates, on_cell)
+        return question.open_probes(tester, options, context.log, simulates, on_cell, jobs)
 
     answer = search_devices(
         open_probes,

@@ -185,16 +185,19 @@ def _check_ends(
     goods = partial(_environments, probes, factor, "--good", good, bad)
     bads = partial(_environments, probes, factor, "--bad", bad, good)
     classifier = None
-    ignore_old_failures(attempt, next(goods()), next(bads()))
-    for passing in goods():
-        if probes.options.compare_output:  # What counts as a failure depends on the good end.
-            probes.expect_output_of(passing)
-            classifier = _follow_first(attempt, bads())
-        elif (classifier := classifier or _follow_first(attempt, bads())) is None:
-            break
-        if classifier and classifier.side(passing, "start") is Side.GOOD:
-            attempt.remarks += ignored_tests(probes, passing)
-            return passing, classifier
+    with probes.planning() as expect:
+        ends = next(goods()), next(bads())
+        expect(reversed(ends))
+        ignore_old_failures(attempt, *ends)
+        for passing in goods():
+            if probes.options.compare_output:  # What counts as a failure depends on the good end.
+                probes.expect_output_of(passing)
+                classifier = _follow_first(attempt, bads())
+            elif (classifier := classifier or _follow_first(attempt, bads())) is None:
+                break
+            if classifier and classifier.side(passing, "start") is Side.GOOD:
+                attempt.remarks += ignored_tests(probes, passing)
+                return passing, classifier
     attempt.remarks += why_no_search(probes, next(goods()), next(bads()), classifier, good)
     return None
 

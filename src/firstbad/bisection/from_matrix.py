@@ -73,7 +73,11 @@ def _unlisted_versions(
 
 
 def _is_mixed(probes: Probes, tried: list[Probe]) -> bool:
-    verdicts = {sample(probes, probe, "survey") for probe in tried}
+    verdicts = set()
+    with probes.planning() as expect:
+        for n, probe in enumerate(tried):
+            expect(other for other in tried[n:] if not other.runs)
+            verdicts.add(sample(probes, probe, "survey"))
     return "pass" in verdicts and not verdicts.isdisjoint(FAILURES)
 
 

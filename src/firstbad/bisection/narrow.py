@@ -1,7 +1,8 @@
 """Find the step on a timeline at which a failure begins or ends."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from firstbad.bisection.attempt import Attempt, Boundary, Skip
 from firstbad.bisection.classifier import Classifier, follow
@@ -9,6 +10,7 @@ from firstbad.bisection.probes import Probe
 from firstbad.bisection.timeline import Timeline
 from firstbad.search import flaky
 from firstbad.search.boundary import Side, find_boundary, step_outward
+from firstbad.search.lookahead import BAD_FIRST, GOOD_FIRST, Found, Test, with_lookahead
 from firstbad.testing.oracles import SameFailure, fails_at_same_place
 
 MOST_SLOW_BUILDS = 2  # when looking outward, where they may all be in vain
@@ -26,7 +28,8 @@ class Narrower:
             if self._probes.is_flaky:
                 good, bad, confidence = self._locate(good, bad, may_compile)
             else:
-                good, bad = find_boundary(good, bad, self._tester("search", may_compile))
+                search = partial(find_boundary, good, bad)
+                good, bad = self._ahead(search, self._tester("search", may_compile), GOOD_FIRST)
         boundary = replace(self._confirmed(self._classifier, good, bad), confidence=confidence)
         return self._look_into_gap(boundary, good, bad)
 
@@ -43,9 +46,26 @@ class Narrower:
                     builds.add(at)
                 return test(at, left)
 
-            if found := step_outward(bad, end, test_cheaply):
+            if found := self._ahead(partial(step_outward, bad, end), test_cheaply, BAD_FIRST):
                 return self.between(*found)
         return None
+
+    def _ahead(
+        self, search: Callable[[Test[int]], Found], test: Test[int], guesses: Sequence[Side]
+    ) -> Found:
+        timeline = self._timeline
+
+        def is_cheap(at: int) -> bool:
+            """Nothing is compiled on a guess, and no Python is downloaded."""
+            has_python = self._probes.space.pythons.find(timeline.probe(at).spec.target.python)
+            return bool(has_python) and not (timeline.why_unusable(at) or timeline.must_compile(at))
+
+        with self._probes.planning() as expect:
+
+            def announce(positions: Iterator[int]) -> None:
+                expect(map(timeline.probe, filter(is_cheap, positions)))
+
+            return with_lookahead(search, test, announce, guesses)
 
     def _look_into_gap(self, boundary: Boundary, good: int, bad: int) -> Boundary:
         """The releases that hide a boundary may fail too, with another message."""

@@ -90,6 +90,7 @@ class SearchOptions:
     factor: float | None = None  # how many times the good side's figure is bad
     commits: bool = False
     repo: str | None = None
+    jobs: int | None = None
 
     def __post_init__(self) -> None:
         if self.metric is not None and self.metric not in METRICS:
@@ -102,6 +103,8 @@ class SearchOptions:
             raise UsageError("--metric cannot go with --flaky, --compare-output or --match-text")
         if self.repo is not None and not self.commits:
             raise UsageError("--repo goes with --commits")
+        if self.jobs is not None and self.jobs < 1:
+            raise UsageError("--jobs: expected a whole number of 1 or more")
         if not 0.5 <= self.confidence < 1:
             raise UsageError("--confidence: expected a probability from 0.5 to below 1, like 0.999")
         if not self.tolerance >= 0:

@@ -23,21 +23,25 @@ def passing_pythons(classifier: Classifier) -> list[str]:
     if probes.is_flaky or failing.duration > LONGEST_RUN or size > LARGEST_DOWNLOAD:
         return []
 
-    def test(python: str) -> Probe:
+    def open_python(python: str) -> Probe:
         spec = probes.space.exactly(probes.pins(failing) | {PYTHON: python}, Day.TODAY)
         spec = spec.requesting(may_compile=False, force=probes.resolution(failing).forced)
-        name = f"Python {python} (the rest as in {failing.name})"
-        probe = probes.open(spec, name, is_check=True)
+        return probes.open(spec, f"Python {python} (the rest as in {failing.name})", is_check=True)
+
+    def test(probe: Probe) -> Probe:
         probes.run(probe)
         probes.repeat(probe, PASSES, until=lambda: not probe.always_passes)
         probes.show("python", probe)
         return probe
 
+    def farthest_first(pythons: list[str]) -> list[str]:
+        """If the farthest shows the failure, those nearer are taken to as well."""
+        return list(islice(filter(probes.space.pythons.find, pythons), REACH))[::-1]
+
     def nearest_passing(pythons: list[str]) -> list[str]:
-        """The farthest goes first: if it shows the failure, those nearer are taken to as well."""
         passing: list[str] = []
-        for python in reversed(list(islice(filter(probes.space.pythons.find, pythons), REACH))):
-            probe = test(python)
+        for python in pythons:
+            probe = test(open_python(python))
             if classifier.count(probe, Side.BAD):
                 break
             passing = [python] if probe.always_passes else passing
@@ -45,6 +49,8 @@ def passing_pythons(classifier: Classifier) -> list[str]:
 
     here = order(series(failing.spec.target.python))
     allowed = [p for p in PYTHON_SERIES if allows(probes.space.case.requires_python, p)]
-    older = [python for python in reversed(allowed) if order(python) < here]
-    newer = [python for python in allowed if order(python) > here]
-    return [*nearest_passing(older), *nearest_passing(newer)]
+    older = farthest_first([python for python in reversed(allowed) if order(python) < here])
+    newer = farthest_first([python for python in allowed if order(python) > here])
+    with probes.planning() as expect:
+        expect(map(open_python, [*older[:1], *newer[:1]]))
+        return [*nearest_passing(older), *nearest_passing(newer)]

@@ -1,12 +1,15 @@
 """The environments that a search has opened, and the runs that it has seen in each."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from statistics import median
 
 from firstbad.bisection.options import SearchOptions
+from firstbad.bisection.overlap import Disturbed, OverlapGuard
 from firstbad.bisection.space import Space
+from firstbad.config.case import Case
 from firstbad.envs.request import Resolution
 from firstbad.envs.spec import EnvSpec
 from firstbad.matrix.progress import activity
@@ -16,11 +19,11 @@ from firstbad.model.runs import Run, verdict_word
 from firstbad.model.suites import only_test, without_tests
 from firstbad.search.flaky import affordable_repeats
 from firstbad.testing.output import ExpectedOutput
+from firstbad.testing.prefetch import Prefetcher, Wish
 from firstbad.testing.results import Result, Tester
 from firstbad.testing.rulers import Ruler
 from firstbad.text import Log, counted, shorten
 
-MOST_BUILT = 3  # environments kept on disk at once
 REFERENCE_SECONDS = 5  # for the runs that show which parts of the output vary
 
 
@@ -72,6 +75,7 @@ class Probes:
         log: Log,
         on_cell: Callable[[Result], object] = lambda _: None,
         file_names: Mapping[str, str] | None = None,
+        jobs: int = 1,
     ) -> None:
         """`file_names` has the file or folder that the user gave as --good or --bad, if any."""
         self.file_names = file_names or {}
@@ -80,7 +84,8 @@ class Probes:
         self.is_flaky = (options.flaky or space.case.settings.flaky) and not options.metric
         self.trusts_forced = True  # until a mixture is seen to fail merely for being one
         self.opened: dict[str, Probe] = {}
-        self._built: list[Probe] = []
+        self._prefetcher = Prefetcher(tester, jobs)
+        self._guard = OverlapGuard(self._prefetcher)
         self._expected: ExpectedOutput | None = None
         self.ignored: frozenset[str] = frozenset()  # tests whose failures do not count
         self._test: str | None = None  # the only one that counts
@@ -107,7 +112,7 @@ class Probes:
             part = Probes(
                 self.space, self._tester, self.options, self.log, file_names=self.file_names
             )
-            part._built = self._built
+            part._prefetcher, part._guard = self._prefetcher, self._guard
             self._parts[name] = part
         return self._parts[name]
 
@@ -126,7 +131,7 @@ class Probes:
 
     def run_only(self, probe: Probe, tests: tuple[str, ...]) -> Run:
         case = self.space.case_for(probe.spec).invoked(only_tests=tests)
-        return self._tester.test(probe.spec, case).runs[0]
+        return self._guard.test(probe.spec, case, 1).runs[0]
 
     def open(self, spec: EnvSpec, name: str, *, is_check: bool = False) -> Probe:
         return self.opened.setdefault(spec.key, Probe(name, spec, is_check=is_check))
@@ -152,14 +157,32 @@ class Probes:
         }
         return installed | probe.spec.setup.simulated_pins | {PYTHON: probe.spec.target.python}
 
-    def run(self, probe: Probe, at_least: int = 1) -> None:
-        self._built[:] = [*(other for other in self._built if other.spec != probe.spec), probe]
-        if len(self._built) > MOST_BUILT:
-            self._tester.release(self._built.pop(0).spec)
+    @contextmanager
+    def in_parallel(self) -> Iterator[None]:
+        """Around one attempt. If it is disturbed, the next starts from the runs that were alone."""
+        try:
+            with self._prefetcher.opened():
+                yield
+        except Disturbed:
+            self.log("runs side by side gave different results, so they now go one at a time")
+            self._prefetcher.stop_overlapping()
+            for probe in self.everything_opened:
+                probe.result, probe.runs = None, []
+            raise
+        for probe in self.everything_opened:  # A wrong guess was tested too, and so is counted.
+            probe.result = probe.result or self._prefetcher.ran_in(probe.spec)
+
+    @contextmanager
+    def planning(self, runs: int = 1) -> Iterator[Callable[[Iterable[Probe]], None]]:
+        """Gives a function that takes the probes which are likely to be run, the next one first."""
+        with self._prefetcher.planning() as expect:
+            yield lambda probes: expect(Wish(p.spec, self._case(p), runs) for p in probes)
+
+    def run(self, probe: Probe, at_least: int = 1, *, alone: bool = False) -> None:
+        """With `alone`, one of its runs has the machine to itself."""
         activity.debug("%s %s", "testing" if probe.runs else "installing and testing", probe.name)
-        case = self.space.case_for(probe.spec)
-        case = case.invoked(only_tests=self._focus) if self._focus else case
-        probe.result = self._tester.test(probe.spec, case, at_least)
+        case = self._case(probe)
+        probe.result = self._guard.test(probe.spec, case, at_least, alone=alone)
         while self._ruler and self._ruler.needs_more(probe.spec.key, probe.result.runs):
             probe.result = self._tester.test(probe.spec, case, len(probe.result.runs) + 1)
         probe.runs = self._as_counted(probe, probe.result.runs)
@@ -167,10 +190,12 @@ class Probes:
             self._on_cell(probe.result)
 
     def repeat(self, probe: Probe, most_runs: int, *, until: Callable[[], object]) -> None:
-        while len(probe.runs) < most_runs and probe.runs[-1].is_judged and not until():
-            self.run(probe, len(probe.runs) + 1)
-            if len(probe.runs) % 25 == 0:
-                self.show("repeat", probe, f"repeating it, up to {most_runs} times")
+        with self.planning(most_runs - 1) as expect:  # The last is left to be made alone.
+            expect([probe])
+            while len(probe.runs) < most_runs and probe.runs[-1].is_judged and not until():
+                self.run(probe, len(probe.runs) + 1, alone=len(probe.runs) + 1 == most_runs)
+                if len(probe.runs) % 25 == 0:
+                    self.show("repeat", probe, f"repeating it, up to {most_runs} times")
 
     def expect_output_of(self, probe: Probe) -> None:
         self._expected = None
@@ -186,6 +211,10 @@ class Probes:
 
     def outcome(self, probe: Probe) -> str:
         return self._figure(probe) or shorten(probe.summary, 100)
+
+    def _case(self, probe: Probe) -> Case:
+        case = self.space.case_for(probe.spec)
+        return case.invoked(only_tests=self._focus) if self._focus else case
 
     def _figure(self, probe: Probe) -> str:
         runs = probe.result.runs if probe.result else []

@@ -36,6 +36,7 @@ class Question:
         log: Log,
         simulates: bool = False,
         on_cell: Callable[[Result], object] = lambda _: None,
+        jobs: int = 1,
     ) -> Probes:
         space = self.space
         on_device = Space(
@@ -46,7 +47,7 @@ class Question:
             for option, end in zip(OPTIONS, (self.good, self.bad), strict=True)
             if isinstance(end, Pinned) and end.name
         }
-        return Probes(on_device, tester, options, log, on_cell, file_names)
+        return Probes(on_device, tester, options, log, on_cell, file_names, jobs)
 
 
 def check_package(package: str | None, options: RunOptions) -> str | None:

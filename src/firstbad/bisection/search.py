@@ -8,6 +8,7 @@ from firstbad.bisection.attempt import Attempt, Boundary
 from firstbad.bisection.bounds import AtVersion, Bound, OnDay
 from firstbad.bisection.classifier import Contradiction
 from firstbad.bisection.other_pythons import passing_pythons
+from firstbad.bisection.overlap import Disturbed
 from firstbad.bisection.probes import Probes
 from firstbad.bisection.space import Space
 from firstbad.bisection.times import today
@@ -55,12 +56,13 @@ def search(
     for _ in range(MOST_ATTEMPTS):
         attempt = Attempt(probes)
         try:
-            found = find(attempt)
-        except Contradiction:
+            with probes.in_parallel():
+                found = find(attempt)
+                blamed = {factor, *(name for b in found for name in (b.factor, *b.together))}
+                tries_pythons = attempt.followed and PYTHON not in blamed
+                pythons = passing_pythons(attempt.followed[-1]) if tries_pythons else []
+        except (Contradiction, Disturbed):
             continue
-        blamed = {factor, *(name for each in found for name in (each.factor, *each.together))}
-        tries_pythons = attempt.followed and PYTHON not in blamed
-        pythons = passing_pythons(attempt.followed[-1]) if tries_pythons else []
         on_found(attempt, found)
         return build_answer(attempt, found, pythons, follow_up)
     remark = "The same versions keep giving different results, so no release can be named."

@@ -15,7 +15,9 @@ from firstbad.envs.planner import AsOf, Day
 from firstbad.model.requirements import name_of
 from firstbad.model.revisions import PYTHON, Pins, Revision, between, order
 from firstbad.search.boundary import Side
-from firstbad.search.subset import minimise
+from firstbad.search.lookahead import with_lookahead
+from firstbad.search.subset import Culprits, minimise
+from firstbad.workloads.signature import in_traceback
 
 Swap = Mapping[str, Revision]
 
@@ -54,10 +56,7 @@ class Swaps:
         self.moved = [factor for factor in differing if factor not in self._dropped]
 
     def convict(self, suspect: str | None) -> Boundary:
-        def apply(names: frozenset[str], left: int) -> Side:
-            return self._classifier.side(self._open(self._taken(names)), "swap", left)
-
-        culprits = minimise(self.moved, apply, suspect)
+        culprits = self._minimise(suspect)
         self._check_mixture(culprits.needed)
         blamed = self._in_order_of_blame(culprits.convicted or culprits.needed, suspect)
         if culprits.convicted:
@@ -72,6 +71,18 @@ class Swaps:
             return self._narrow_with_followers(blamed[0], followers)
         found.classifier.confirm(found.passing, found.failing)
         return found
+
+    def _minimise(self, suspect: str | None) -> Culprits:
+        def swap(names: frozenset[str]) -> Probe:
+            return self._open(self._taken(names))
+
+        def apply(names: frozenset[str], left: int) -> Side:
+            return self._classifier.side(swap(names), "swap", left)
+
+        hints = in_traceback(self._classifier.oracle.example.log)
+        search = partial(minimise, self.moved, suspect=suspect, hints=hints)
+        with self._probes.planning() as expect:
+            return with_lookahead(search, apply, lambda ahead: expect(map(swap, ahead)))
 
     def _dropped_dependencies(self) -> set[str]:
         """Packages that are gone from the failing side because nothing there requires them.

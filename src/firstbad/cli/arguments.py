@@ -204,6 +204,8 @@ def _bisect(parser: Parser) -> None:
         help="search for a slowdown or a leak: bad means slower, or larger")  # fmt: skip
     add("--factor", type=float, metavar="F",
         help="with --metric, bad is F times the good figure (default: worked out)")  # fmt: skip
+    add("-j", "--jobs", type=_count, metavar="N",
+        help="runs at once (default: all that fit, up to 4)")  # fmt: skip
     _flag(parser, "--commits", "go on from the release to the commit, in a clone of its repository")
     add("--repo", action=Once, metavar="URL_OR_PATH",
         help="the repository for --commits (default: as in the package's metadata)")  # fmt: skip

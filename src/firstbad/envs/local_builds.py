@@ -19,6 +19,7 @@ from firstbad.envs.messages import Refusal
 from firstbad.envs.pythons import Interpreter
 from firstbad.envs.uv import Uv
 from firstbad.model.revisions import satisfies
+from firstbad.runner import cancellation
 from firstbad.text import Log
 from firstbad.workloads.project_copy import ProjectCopy
 
@@ -61,7 +62,9 @@ class LocalBuilds:
             if (project, python) not in self._builds:
                 self._log(f"building {project.name or project.folder.name} in a private copy")
                 try:
-                    self._builds[project, python] = self._install(project, python)
+                    # Half a build would spoil the copy, which every run uses.
+                    with cancellation.under(cancellation.Cancellation()):
+                        self._builds[project, python] = self._install(project, python)
                 except Refusal as refusal:
                     self._builds[project, python] = refusal
         if isinstance(found := self._builds[project, python], Refusal):

@@ -46,6 +46,7 @@ class Run(BaseModel):
     duration: float = 0.0
     compiling: float = 0.0  # the part of its duration that went on bytecode
     peak_memory: int = 0
+    overlapped: bool = False  # A search ran something else at the same time.
 
     @property
     def passed(self) -> bool:

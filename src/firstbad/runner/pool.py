@@ -8,6 +8,7 @@ import threading
 from pathlib import Path
 
 from firstbad.errors import HarnessError
+from firstbad.runner import cancellation
 from firstbad.runner.protocol import Job, Observation
 from firstbad.runner.tree import kill_abandoned
 
@@ -30,9 +31,15 @@ class SupervisorPool:
         assert supervisor.stdin and supervisor.stdout
         started: set[tuple[int, float]] = set()
         try:
-            print(json.dumps(vars(job)), file=supervisor.stdin, flush=True)
-            while "started" in (answer := json.loads(supervisor.stdout.readline())):
-                started.update((pid, moment) for pid, moment in answer["started"])
+            with cancellation.current().stopping_by(lambda: _hang_up(supervisor)):
+                print(json.dumps(vars(job)), file=supervisor.stdin, flush=True)
+                while "started" in (answer := json.loads(supervisor.stdout.readline())):
+                    started.update((pid, moment) for pid, moment in answer["started"])
+        except cancellation.Cancelled:
+            with self._lock:
+                self._all = [other for other in self._all if other is not supervisor]
+            _dismiss([supervisor])
+            raise
         except (OSError, ValueError):
             if not self.closed:
                 kill_abandoned(job.token, started)
@@ -77,11 +84,16 @@ class SupervisorPool:
             return supervisor
 
 
+def _hang_up(supervisor: subprocess.Popen[str]) -> None:
+    """It then kills its job, and exits."""
+    assert supervisor.stdin
+    with contextlib.suppress(OSError):
+        supervisor.stdin.close()
+
+
 def _dismiss(supervisors: list[subprocess.Popen[str]]) -> None:
     for supervisor in supervisors:
-        assert supervisor.stdin
-        with contextlib.suppress(OSError):
-            supervisor.stdin.close()
+        _hang_up(supervisor)
     for supervisor in supervisors:
         assert supervisor.stdout
         supervisor.stdout.close()  # It may be part-way through an answer that nobody reads.

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from firstbad.search.boundary import Side, find_boundary
 
+FEW = 2
+
 
 @dataclass(frozen=True)
 class Culprits:
@@ -13,9 +15,15 @@ class Culprits:
 
 
 def minimise(
-    changes: Sequence[str], apply: Callable[[frozenset[str], int], Side], suspect: str | None = None
+    changes: Sequence[str],
+    apply: Callable[[frozenset[str], int], Side],
+    suspect: str | None = None,
+    hints: Sequence[str] = (),
 ) -> Culprits:
-    """Applying no change is good, and applying all is bad. A culprit costs log2(n) + 1 probes."""
+    """Applying no change is good, and applying all is bad. A culprit costs log2(n) + 1 probes.
+
+    The first of the `hints` that is a change is tried alone, where that can save several probes.
+    """
     seen = {frozenset[str](): Side.GOOD, frozenset(changes): Side.BAD}
 
     def side(chosen: Sequence[str], left: int = 0) -> Side:
@@ -26,8 +34,12 @@ def minimise(
     # The suspect is often the culprit, or else is needed for the culprit to load: settle it first.
     needed = [change for change in changes if change == suspect]
     rest = [change for change in changes if change != suspect]
-    if side(needed) is not Side.BAD and side(rest) is Side.BAD:
-        needed = []
+    hinted = [hint for hint in hints if hint in rest][:1] if len(rest) > FEW else []
+    if side(needed) is not Side.BAD:
+        if side(hinted) is Side.BAD:
+            needed = list(hinted)
+        elif side(rest) is Side.BAD:
+            needed = []
 
     def prefix(length: int, left: int) -> Side:
         # What does not load lacks something further on, just as what passes does.

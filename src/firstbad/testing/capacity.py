@@ -17,11 +17,17 @@ def most_jobs() -> int:
     return max(1, min(machine.cores(), machine.memory() // MEMORY_PER_CASE))
 
 
+class Turn:
+    is_shared = False  # whether another has been under way at any moment of it
+
+
 class Capacity:
     def __init__(self, jobs: int, gpu_lock: Path, is_stopped: Callable[[], bool]) -> None:
         self.jobs = jobs
         self._slots = threading.Semaphore(jobs)
         self._queue = threading.Lock()  # One taker at a time, so that a wide one is not starved.
+        self._turns: list[Turn] = []
+        self._turns_lock = threading.Lock()
         self._gpu_lock, self._is_stopped = gpu_lock, is_stopped
 
     def width(self, memory: int | None) -> int:
@@ -29,7 +35,7 @@ class Capacity:
         return min(self.jobs, math.ceil((memory or 1) * self.jobs / machine.memory()))
 
     @contextmanager
-    def reserve(self, width: int, *, gpu: bool) -> Iterator[None]:
+    def reserve(self, width: int, *, gpu: bool) -> Iterator[Turn]:
         with ExitStack() as held:
             if gpu:  # A file, since the GPU is shared with other firstbad processes too.
                 lock = FileLock(self._gpu_lock)
@@ -41,4 +47,14 @@ class Capacity:
             with self._queue:
                 for _ in range(width):
                     held.enter_context(self._slots)
-            yield
+            turn = Turn()
+            with self._turns_lock:
+                self._turns.append(turn)
+                for each in self._turns:
+                    each.is_shared |= len(self._turns) > 1
+            held.callback(self._end, turn)
+            yield turn
+
+    def _end(self, turn: Turn) -> None:
+        with self._turns_lock:
+            self._turns.remove(turn)

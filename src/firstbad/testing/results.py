@@ -101,6 +101,15 @@ class Tester(Protocol):
     def test(self, spec: EnvSpec, case: Case, runs: int = 1) -> Result:
         """Run the case until it has at least this many runs, counting the cached ones."""
 
+    def prepare(self, spec: EnvSpec, case: Case) -> None:
+        """Build the environment that the case's first run there will need."""
+
+    def may_overlap(self, spec: EnvSpec, case: Case) -> bool:
+        """Whether a search may run the case while it runs it elsewhere."""
+
+    def stop_overlapping(self) -> None:
+        """From now on it may not, and the runs that did overlap no longer count."""
+
     def release(self, spec: EnvSpec) -> None:
         """Free the disk that its environments take. They are built again if they are needed."""
 

@@ -34,9 +34,14 @@ class NotCached(Exception):
 
 
 class UvTester:
-    def __init__(self, context: Context, store: Store | None = None) -> None:
-        """`store` holds the profiles that a simulator needs, and is given any that it lacks."""
-        self._context = context
+    def __init__(
+        self, context: Context, store: Store | None = None, *, overlaps: bool = False
+    ) -> None:
+        """`store` holds the profiles that a simulator needs, and is given any that it lacks.
+
+        `overlaps` is for a search that checks its overlapping runs. No other command reuses them.
+        """
+        self._context, self._overlaps = context, overlaps
         self._simulators = Simulators(context, store)
         root, reuse = context.cache.root, not context.rerun
         self._resolver = Resolver(
@@ -94,6 +99,19 @@ class UvTester:
             return self.test(spec, case, runs, may_work=False)
         return None
 
+    def prepare(self, spec: EnvSpec, case: Case) -> None:
+        with self._lock_for(spec):  # A run waits for this one, and does not build a second.
+            resolution = self.resolve(spec)
+            if not (resolution.failure or self.recall(spec, case)):
+                with self._environments.lend(spec, resolution):
+                    pass
+
+    def may_overlap(self, spec: EnvSpec, case: Case) -> bool:
+        return self._overlaps and not (case.share or spec.setup.settings.gpu)
+
+    def stop_overlapping(self) -> None:
+        self._overlaps = False
+
     def release(self, spec: EnvSpec) -> None:
         for each in (spec, _with_setuptools(spec)):
             if resolution := self._resolutions.get(each.key):
@@ -128,6 +146,7 @@ class UvTester:
         python = self._context.pythons.require(spec.target.python).version
         key = self._key(spec, case)
         runs = [run for run in self._runs.recall(key) if _saw_todays_files(run, case)]
+        runs = [run for run in runs if self._overlaps or not run.overlapped]
         problem = resolution.failure
         if not (problem or satisfies(python, case.requires_python)):
             problem = Run(
@@ -216,15 +235,17 @@ class UvTester:
                 return run
         with (
             self._environments.lend(spec, resolution) as environment,
-            context.capacity.reserve(width, gpu=settings.gpu),
+            context.capacity.reserve(width, gpu=settings.gpu) as turn,
             environment.watched(),
         ):
             if case.is_timed:
                 context.cache.finish_removals()
             scrub = context.scrubber.sparing(" ".join(public))
-            return execute(
+            run = execute(
                 case, environment.python, settings, context.supervisors, scrub, overlay, project
             )
+            run.overlapped = self._overlaps and turn.is_shared
+            return run
 
     def _key(self, spec: EnvSpec, case: Case) -> str:
         resolution, machine = self.resolve(spec), self._context.machine

@@ -4,6 +4,8 @@ import re
 import signal
 from collections.abc import Sequence
 
+from packaging.utils import canonicalize_name
+
 LONGEST = 240
 
 _PRINTED_EXCEPTION = re.compile(r"(?:E +)?(?:\w+\.)*(\w+(?:Error|Exception))(?:: (.*))?")
@@ -63,6 +65,12 @@ def printed_exception(log: str) -> tuple[str, str] | None:
         if found:
             last, margin = (found[1], found[2] or ""), 0
     return last
+
+
+def in_traceback(log: str) -> list[str]:
+    """The installed modules that it names, spelled as packages are, the innermost first."""
+    modules = re.findall(r"site-packages/(\w+)", log)
+    return list(dict.fromkeys(map(canonicalize_name, reversed(modules))))
 
 
 def steady(text: str, noise: Sequence[str] = ()) -> str:

@@ -1,0 +1,43 @@
+"""Runs that overlap can disturb each other, as when the case listens on a fixed port.
+
+So each kind of failure is seen once in a run that had the machine to itself, and so is each side of
+an answer. If runs in one environment ever disagree, all that overlapped are set aside.
+"""
+
+from firstbad.config.case import Case
+from firstbad.envs.spec import EnvSpec
+from firstbad.model.runs import Run
+from firstbad.model.signatures import without_numbers
+from firstbad.testing.prefetch import Prefetcher
+from firstbad.testing.results import Result
+
+
+class Disturbed(Exception):
+    """The runs that overlapped cannot be trusted. The search begins again, with none."""
+
+
+class OverlapGuard:
+    def __init__(self, prefetcher: Prefetcher) -> None:
+        self._prefetcher = prefetcher
+        self._seen_alone: set[object] = set()
+
+    def test(self, spec: EnvSpec, case: Case, runs: int, *, alone: bool = False) -> Result:
+        """With `alone`, one of the runs overlapped no other. It may take one more."""
+        if not self._prefetcher.is_open:
+            return self._prefetcher.test(spec, case, runs)
+        result = self._prefetcher.test(spec, case, max(1, runs - 1) if alone else runs)
+        is_news = any(r.failed and _outcome(r) not in self._seen_alone for r in result.runs)
+        if (alone or is_news) and all(run.overlapped for run in result.runs):
+            with self._prefetcher.paused():
+                result = self._prefetcher.test(spec, case, max(runs, len(result.runs) + 1))
+        elif len(result.runs) < runs:
+            result = self._prefetcher.test(spec, case, runs)
+        judged = [run for run in result.runs if run.is_judged]
+        if len(set(map(_outcome, judged))) > 1 and any(run.overlapped for run in judged):
+            raise Disturbed
+        self._seen_alone.update(_outcome(run) for run in judged if not run.overlapped)
+        return result
+
+
+def _outcome(run: Run) -> object:
+    return run.verdict, without_numbers(run.signature), frozenset(run.failed_tests)
