@@ -69,7 +69,7 @@ class World(Index):
     def release(self, spec):
         pass
 
-    def bisect(self, package, good, bad, requirements=(), **options):
+    def bisect(self, package, good, bad, requirements=(), jobs=1, **options):
         world = self
 
         class Pythons:
@@ -78,7 +78,7 @@ class World(Index):
 
         planner = Planner(None, self, MACHINE.platform, python="3.11")
         space = Space(Case("repro", ""), planner, Pythons(), RunOptions(tuple(requirements)))
-        probes = Probes(space, self, SearchOptions(**options), lambda _: None)
+        probes = Probes(space, self, SearchOptions(**options), lambda _: None, jobs=jobs)
         return search(probes, package, good, bad)
 
     def _newest(self, name, as_of):

@@ -1,1 +1,1 @@
-"""firstbad beside a hand-written noxfile. docs/performance.md has the method and the figures."""
+"""firstbad beside nox and its own first release. See docs/performance.md."""

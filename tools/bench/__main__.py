@@ -1,4 +1,4 @@
-"""Usage: nox -s bench -- [tensorflow] [deadlocks] [tiny] [help] [scale]"""
+"""Usage: nox -s bench -- [search] [light] [tensorflow] [tiny] [help] [deadlocks] [scale]"""
 
 import sys
 import tempfile
@@ -6,9 +6,11 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from tools.bench import scenarios
+from tools.bench import scenarios, searches
 
 SCENARIOS = {
+    "search": searches.tensorflow_search,
+    "light": searches.light_search,
     "tensorflow": scenarios.tensorflow,
     "deadlocks": scenarios.deadlocks,
     "tiny": scenarios.tiny,

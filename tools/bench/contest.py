@@ -1,14 +1,11 @@
-"""The same cells, set up for firstbad and for nox, and a stopwatch."""
+"""The same cells, set up for firstbad and for nox."""
 
 import json
-import os
 import shutil
-import subprocess
 import sys
-import time
 from pathlib import Path
 
-BIN = Path(sys.executable).parent
+from tools.bench.timing import BIN, timed, variables
 
 # Nox is given the exact pins, so it spends nothing on resolving.
 NOXFILE = """\
@@ -31,29 +28,10 @@ def cells(session, name):
 """
 
 
-def timed(command: list[str | Path], cwd: Path, env: dict[str, str]) -> tuple[float, float, str]:
-    """Seconds, peak megabytes and output."""
-    with (cwd / "out").open("w+") as out, (cwd / "errors").open("w+") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=cwd, env=env, stdout=out, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-    process.returncode = status
-    if status:
-        sys.exit(f"{command} failed:\n{(cwd / 'errors').read_text()[-3000:]}")
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return seconds, megabytes, (cwd / "out").read_text()
-
-
 class Contest:
-    def __init__(self, folder: Path, python: str, **variables: str) -> None:
+    def __init__(self, folder: Path, python: str, **more: str) -> None:
         self.folder, self.python = folder, python
-        self.env = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-        self.env |= variables | {
-            "FIRSTBAD_CACHE_DIR": str(folder / "cache"),
-            "UV_CACHE_DIR": str(folder / "wheels"),
-            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
-        }
+        self.env = variables(folder) | more
         self.verdicts: set[str] = set()
 
     def warm_up(self) -> None:
@@ -68,10 +46,10 @@ class Contest:
         (self.folder / "pins.json").write_text(json.dumps(pins))
         (self.folder / "noxfile.py").write_text(NOXFILE.format(python=self.python))
 
-    def firstbad(self, *, cold: bool, **variables: str) -> float:
+    def firstbad(self, *, cold: bool, **more: str) -> float:
         for name in ("cache", "results") if cold else ():
             shutil.rmtree(self.folder / name, ignore_errors=True)
-        seconds, _, _ = timed([BIN / "firstbad", "matrix"], self.folder, self.env | variables)
+        seconds, _, _ = timed([BIN / "firstbad", "matrix"], self.folder, self.env | more)
         _, _, out = timed([BIN / "firstbad", "table", "--json"], self.folder, self.env)
         self.verdicts = {
             f"{'-'.join(cell['pins'].values())} {cell['case']} {cell['verdict'] == 'pass'}"

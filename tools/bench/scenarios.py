@@ -1,12 +1,12 @@
-"""Each scenario yields: the work, firstbad's figure, what it is held against, that, the goal."""
+"""The matrix and the other commands, each beside nox or beside a limit."""
 
 import json
 import os
 import shutil
-import statistics
 import sys
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from firstbad.config.project import Project
@@ -15,12 +15,14 @@ from firstbad.results.cells import Record
 from firstbad.results.store import Store
 from firstbad.testing.context import Context
 from tests.loopback import LoopbackIndex
-from tools.bench.contest import BIN, Contest, timed
+from tools.bench.contest import Contest
+from tools.bench.timing import BIN, Row, alternately, timed, variables
 
-Rows = Iterator[tuple[str, float, str, float, float | None]]
+Rows = Iterator[Row]
 
 TENSORFLOW = """\
 python = "3.9"
+load-check = "import tensorflow, tensorflow_probability"
 [axes]
 tensorflow-cpu = ["2.9.0", "2.10.0", "2.11.0"]
 tensorflow-probability = ["0.16.0", "0.17.0"]
@@ -35,15 +37,24 @@ def tensorflow(folder: Path) -> Rows:
     with Context(print) as context:
         contest = Contest(folder, str(context.pythons.require("3.9").path))
     contest.warm_up()
-    cold = contest.firstbad(cold=True)
-    again = contest.firstbad(cold=False, UV_OFFLINE="1")
-    yield "Cold matrix (s)", cold, "nox", contest.nox(), 0.55
-    yield "Cold matrix (s)", cold, "nox -j 2", (parallel := contest.nox("-j", "2")), 0.9
-    yield "The same again, offline (s)", again, "nox -R -j 2", contest.nox("-R", "-j", "2"), 0.05
-    check = 'load-check = "import tensorflow, tensorflow_probability"\n'
-    (folder / "matrix.toml").write_text(check + TENSORFLOW)
-    checked = contest.firstbad(cold=True)
-    yield "Cold matrix with a load check (s)", checked, "nox -j 2, with none", parallel, None
+    times = alternately(
+        {
+            "cold": partial(contest.firstbad, cold=True),
+            "again": partial(contest.firstbad, cold=False, UV_OFFLINE="1"),
+            "nox -j 2": partial(contest.nox, "-j", "2"),
+            "nox -R -j 2": partial(contest.nox, "-R", "-j", "2"),
+        }
+    )
+    cold, again, reusing = times["cold"], times["again"], times["nox -R -j 2"]
+    yield Row("Cold matrix (s)", cold, "nox -j 2", times["nox -j 2"], 0.9)
+    yield Row("Cold matrix (s)", cold, "the cases alone: nox -R -j 2", reusing, 1.5)
+    yield Row("The same again, offline (s)", again, "nox -R -j 2", reusing, 0.05)
+
+
+def _beside_nox(work: str, contest: Contest, goal: float) -> Row:
+    ours, theirs = partial(contest.firstbad, cold=True), partial(contest.nox, "-j", "2")
+    times = alternately({"cold": ours, "nox -j 2": theirs})
+    return Row(work, times["cold"], "nox -j 2", times["nox -j 2"], goal)
 
 
 def _planted(folder: Path, index: LoopbackIndex, releases: int, last_case: str) -> Contest:
@@ -62,26 +73,21 @@ def deadlocks(folder: Path) -> Rows:
     deadlock = "import threading\nif lib.VERSION in ('2.0', '4.0'): threading.Event().wait()"
     with closing(LoopbackIndex()) as index:
         contest = _planted(folder, index, 5, deadlock)
-        ours = contest.firstbad(cold=True)
-        yield "20 quick cells, 2 deadlock (s)", ours, "nox -j 2", contest.nox("-j", "2"), 0.3
+        yield _beside_nox("20 quick cells, 2 deadlock (s)", contest, 0.3)
 
 
 def tiny(folder: Path) -> Rows:
     with closing(LoopbackIndex()) as index:
         contest = _planted(folder, index, 100, "assert float(lib.VERSION) < 50")
-        ours = contest.firstbad(cold=True)
-        yield "100 tiny environments, 4 cases (s)", ours, "nox -j 2", contest.nox("-j", "2"), 0.5
+        yield _beside_nox("100 tiny environments, 4 cases (s)", contest, 0.5)
 
 
 def start_up(folder: Path) -> Rows:
-    env = Contest(folder, sys.executable).env
+    def show_help(program: str) -> float:
+        return timed([BIN / program, "--help"], folder, variables(folder))[0] * 1000
 
-    def median(program: str) -> float:
-        return statistics.median(
-            timed([BIN / program, "--help"], folder, env)[0] for _ in range(15)
-        )
-
-    yield "--help (ms)", median("firstbad") * 1000, "nox --help", median("nox") * 1000, 1
+    times = alternately({name: partial(show_help, name) for name in ("firstbad", "nox")}, 15)
+    yield Row("--help (ms)", times["firstbad"], "nox --help", times["nox"], 1)
 
 
 def scale(folder: Path) -> Rows:
@@ -96,8 +102,8 @@ def scale(folder: Path) -> Rows:
             )
     for name in ("table", "publish"):
         (small, _, _), (large, megabytes, _) = figures[name, 5_000], figures[name, 50_000]
-        yield f"{name}, 50,000 cells (s)", large, "5,000 cells", small, 12
-        yield f"{name}, 50,000 cells (MB)", megabytes, "the limit", 500, 1
+        yield Row(f"{name}, 50,000 cells (s)", large, "5,000 cells", small, 12)
+        yield Row(f"{name}, 50,000 cells (MB)", megabytes, "the limit", 500, 1)
 
 
 def _make_up(store: Store, count: int) -> None:
