@@ -55,7 +55,7 @@ class World(Index):
             self.resolutions[spec.key] = Resolution(pins=pins | request.exact)
         return self.resolutions[spec.key]
 
-    def test(self, spec, case, runs=1):
+    def test(self, spec, case, runs=1, provisional=False):
         resolution, python = self.resolve(spec), spec.target.python
         known = self.runs[str(resolution.pins), python]
         numbers = {name: int(float(version)) for name, version in resolution.pins.items()}

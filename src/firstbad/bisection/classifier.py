@@ -24,10 +24,17 @@ class Classifier:
         self.probes, self.oracle, self.origin = probes, oracle, origin
         self._sides = {origin: Side.BAD}
 
-    def side(self, probe: Probe, phase: str | None, left: int = 0) -> Side:
-        """With no phase it is silent, for a probe that has been shown already."""
+    def side(
+        self, probe: Probe, phase: str | None, left: int = 0, *, provisional: bool = False
+    ) -> Side:
+        """With no phase it is silent, for a probe that has been shown already.
+
+        A `provisional` side only steers the search. No answer rests on it until it is confirmed.
+        """
         if probe not in self._sides:
-            self.probes.run(probe)
+            self.probes.run(probe, provisional=provisional)
+            if provisional and self.tally(probe) is None:  # It may be that it does not load.
+                self.probes.run(probe)
             if self.probes.is_flaky:
                 error = (1 - self.probes.options.confidence) / 4  # An answer rests on a few passes.
                 self._repeat_while_good(probe, passes_needed(self.origin_tally, error))
@@ -41,9 +48,12 @@ class Classifier:
     def confirm(self, passing: Probe, failing: Probe) -> None:
         """Run both sides of a boundary again, in case either was a fluke."""
         self._sides = {passing: Side.GOOD, failing: Side.BAD} | self._sides
+        with self.probes.planning() as expect:  # Either may still lack its load check.
+            expect([failing, passing])
+            for probe in (failing, passing):
+                self.probes.run(probe)
         for probe in (failing, passing):
             runs_before = len(probe.runs)
-            self.probes.run(probe)
             if probe is failing:
                 self._repeat_a_lone_failure(probe)
             elif not self.probes.is_flaky:  # A flaky search has had its many passes already.

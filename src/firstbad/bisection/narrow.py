@@ -60,7 +60,7 @@ class Narrower:
             has_python = self._probes.space.pythons.find(timeline.probe(at).spec.target.python)
             return bool(has_python) and not (timeline.why_unusable(at) or timeline.must_compile(at))
 
-        with self._probes.planning() as expect:
+        with self._probes.planning(provisional=self._attempt.is_first) as expect:
 
             def announce(positions: Iterator[int]) -> None:
                 expect(map(timeline.probe, filter(is_cheap, positions)))
@@ -122,7 +122,8 @@ class Narrower:
         def test(at: int, left: int) -> Side:
             if not self._is_worth_trying(at, may_compile):
                 return Side.SKIP
-            side = self._classifier.side(self._timeline.probe(at), phase, left)
+            probe = self._timeline.probe(at)
+            side = self._classifier.side(probe, phase, left, provisional=self._attempt.is_first)
             if side is Side.SKIP:
                 self._skip(at)
             return side

@@ -4,11 +4,9 @@ So each kind of failure is seen once in a run that had the machine to itself, an
 an answer. If runs in one environment ever disagree, all that overlapped are set aside.
 """
 
-from firstbad.config.case import Case
-from firstbad.envs.spec import EnvSpec
 from firstbad.model.runs import Run
 from firstbad.model.signatures import without_numbers
-from firstbad.testing.prefetch import Prefetcher
+from firstbad.testing.prefetch import Prefetcher, Wish
 from firstbad.testing.results import Result
 
 
@@ -21,17 +19,21 @@ class OverlapGuard:
         self._prefetcher = prefetcher
         self._seen_alone: set[object] = set()
 
-    def test(self, spec: EnvSpec, case: Case, runs: int, *, alone: bool = False) -> Result:
+    def test(self, wish: Wish, *, alone: bool = False) -> Result:
         """With `alone`, one of the runs overlapped no other. It may take one more."""
+
+        def test(runs: int) -> Result:
+            return self._prefetcher.test(wish._replace(runs=runs))
+
         if not self._prefetcher.is_open:
-            return self._prefetcher.test(spec, case, runs)
-        result = self._prefetcher.test(spec, case, max(1, runs - 1) if alone else runs)
+            return test(wish.runs)
+        result = test(max(1, wish.runs - 1) if alone else wish.runs)
         is_news = any(r.failed and _outcome(r) not in self._seen_alone for r in result.runs)
         if (alone or is_news) and all(run.overlapped for run in result.runs):
             with self._prefetcher.paused():
-                result = self._prefetcher.test(spec, case, max(runs, len(result.runs) + 1))
-        elif len(result.runs) < runs:
-            result = self._prefetcher.test(spec, case, runs)
+                result = test(max(wish.runs, len(result.runs) + 1))
+        elif len(result.runs) < wish.runs:
+            result = test(wish.runs)
         judged = [run for run in result.runs if run.is_judged]
         if len(set(map(_outcome, judged))) > 1 and any(run.overlapped for run in judged):
             raise Disturbed

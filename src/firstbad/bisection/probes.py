@@ -131,7 +131,7 @@ class Probes:
 
     def run_only(self, probe: Probe, tests: tuple[str, ...]) -> Run:
         case = self.space.case_for(probe.spec).invoked(only_tests=tests)
-        return self._guard.test(probe.spec, case, 1).runs[0]
+        return self._guard.test(Wish(probe.spec, case)).runs[0]
 
     def open(self, spec: EnvSpec, name: str, *, is_check: bool = False) -> Probe:
         return self.opened.setdefault(spec.key, Probe(name, spec, is_check=is_check))
@@ -173,20 +173,29 @@ class Probes:
             probe.result = probe.result or self._prefetcher.ran_in(probe.spec)
 
     @contextmanager
-    def planning(self, runs: int = 1) -> Iterator[Callable[[Iterable[Probe]], None]]:
+    def planning(
+        self, runs: int = 1, *, provisional: bool = False
+    ) -> Iterator[Callable[[Iterable[Probe]], None]]:
         """Gives a function that takes the probes which are likely to be run, the next one first."""
         with self._prefetcher.planning() as expect:
-            yield lambda probes: expect(Wish(p.spec, self._case(p), runs) for p in probes)
+            yield lambda probes: expect(
+                Wish(p.spec, self._case(p), runs, provisional) for p in probes
+            )
 
-    def run(self, probe: Probe, at_least: int = 1, *, alone: bool = False) -> None:
-        """With `alone`, one of its runs has the machine to itself."""
+    def run(
+        self, probe: Probe, at_least: int = 1, *, alone: bool = False, provisional: bool = False
+    ) -> None:
+        """With `alone`, one of its runs has the machine to itself.
+
+        If it is `provisional`, the load check waits until the probe is next run without that.
+        """
         activity.debug("%s %s", "testing" if probe.runs else "installing and testing", probe.name)
         case = self._case(probe)
-        probe.result = self._guard.test(probe.spec, case, at_least, alone=alone)
+        probe.result = self._guard.test(Wish(probe.spec, case, at_least, provisional), alone=alone)
         while self._ruler and self._ruler.needs_more(probe.spec.key, probe.result.runs):
             probe.result = self._tester.test(probe.spec, case, len(probe.result.runs) + 1)
         probe.runs = self._as_counted(probe, probe.result.runs)
-        if probe.is_cell:
+        if probe.is_cell and not probe.result.is_provisional:
             self._on_cell(probe.result)
 
     def repeat(self, probe: Probe, most_runs: int, *, until: Callable[[], object]) -> None:

@@ -53,8 +53,8 @@ def search(
         good_end = checked_bound(probes.space, factor, good, "--good")
         return from_bounds.between_bounds(attempt, factor, good_end, bad_end)
 
-    for _ in range(MOST_ATTEMPTS):
-        attempt = Attempt(probes)
+    for n in range(MOST_ATTEMPTS):
+        attempt = Attempt(probes, is_first=n == 0)
         try:
             with probes.in_parallel():
                 found = find(attempt)

@@ -73,15 +73,17 @@ class Swaps:
         return found
 
     def _minimise(self, suspect: str | None) -> Culprits:
+        provisional = self._attempt.is_first
+
         def swap(names: frozenset[str]) -> Probe:
             return self._open(self._taken(names))
 
         def apply(names: frozenset[str], left: int) -> Side:
-            return self._classifier.side(swap(names), "swap", left)
+            return self._classifier.side(swap(names), "swap", left, provisional=provisional)
 
         hints = in_traceback(self._classifier.oracle.example.log)
         search = partial(minimise, self.moved, suspect=suspect, hints=hints)
-        with self._probes.planning() as expect:
+        with self._probes.planning(provisional=provisional) as expect:
             return with_lookahead(search, apply, lambda ahead: expect(map(swap, ahead)))
 
     def _dropped_dependencies(self) -> set[str]:

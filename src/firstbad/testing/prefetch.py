@@ -25,6 +25,7 @@ class Wish(NamedTuple):
     spec: EnvSpec
     case: Case
     runs: int = 1
+    provisional: bool = False
 
 
 @dataclass(eq=False)
@@ -33,6 +34,7 @@ class _Task:
 
     spec: EnvSpec
     case: Case
+    provisional: bool
     done: int = 0  # runs
     is_over: bool = False  # There is no more to be done for it in advance.
     result: Result | None = None
@@ -62,17 +64,17 @@ class Prefetcher:
                 self._cancel_unwanted()
                 self._changed.wait_for(lambda: not self._running, PATIENCE)
 
-    def test(self, spec: EnvSpec, case: Case, runs: int) -> Result:
+    def test(self, wish: Wish) -> Result:
         with self._changed:
-            task = self._asked = self._task(spec, case)
-            self._keep_built(spec)
+            task = self._asked = self._task(wish)
+            self._keep_built(wish.spec)
             if task.jobs:
                 self._start_jobs()
-            self._changed.wait_for(lambda: task.done >= runs or not task.jobs)
-            self._is_working = task.done < runs
+            self._changed.wait_for(lambda: task.done >= wish.runs or not task.jobs)
+            self._is_working = task.done < wish.runs
             self._start_jobs()
         try:
-            result = self._tester.test(spec, case, runs)
+            result = self._run(task, wish.runs)
         finally:
             self._asked, self._is_working = None, False
         with self._changed:
@@ -92,7 +94,7 @@ class Prefetcher:
         def expect(wishes: Iterable[Wish]) -> None:
             nearest = list(islice(wishes, most))
             with self._changed:
-                plan[:] = [(self._task(wish.spec, wish.case), wish.runs) for wish in nearest]
+                plan[:] = [(self._task(wish), wish.runs) for wish in nearest]
                 self._cancel_unwanted()
 
         with self._changed:
@@ -134,8 +136,12 @@ class Prefetcher:
     def _wanted(self) -> list[tuple[_Task, int]]:
         return list(chain.from_iterable(reversed(self._plans))) if self.is_open else []
 
-    def _task(self, spec: EnvSpec, case: Case) -> _Task:
-        return self._tasks.setdefault((spec.key, case.invocation.only_tests), _Task(spec, case))
+    def _task(self, wish: Wish) -> _Task:
+        key = wish.spec.key, wish.case.invocation.only_tests, wish.provisional
+        return self._tasks.setdefault(key, _Task(wish.spec, wish.case, wish.provisional))
+
+    def _run(self, task: _Task, runs: int) -> Result:
+        return self._tester.test(task.spec, task.case, runs, provisional=task.provisional)
 
     def _cancel_unwanted(self) -> None:
         for task in set(self._running) - {task for task, _ in self._wanted}:
@@ -162,7 +168,7 @@ class Prefetcher:
         try:
             with cancellation.under(job):
                 if self._tester.may_overlap(task.spec, task.case):
-                    result = self._tester.test(task.spec, task.case, task.done + 1)
+                    result = self._run(task, task.done + 1)
                 else:
                     self._tester.prepare(task.spec, task.case)
         except Cancelled:

@@ -31,6 +31,7 @@ class Result:
     shell: str = ""
     new_runs: int = 0  # made by this command
     is_reused: bool = False  # This command did no work for it.
+    is_provisional: bool = False  # The load check has been put off.
 
     @property
     def notes(self) -> list[str]:
@@ -98,8 +99,13 @@ class Result:
 class Tester(Protocol):
     def resolve(self, spec: EnvSpec) -> Resolution: ...
 
-    def test(self, spec: EnvSpec, case: Case, runs: int = 1) -> Result:
-        """Run the case until it has at least this many runs, counting the cached ones."""
+    def test(
+        self, spec: EnvSpec, case: Case, runs: int = 1, *, provisional: bool = False
+    ) -> Result:
+        """Run the case until it has at least this many runs, counting the cached ones.
+
+        For a `provisional` result, the load check may be put off until a later call.
+        """
 
     def prepare(self, spec: EnvSpec, case: Case) -> None:
         """Build the environment that the case's first run there will need."""

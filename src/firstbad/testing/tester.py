@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from firstbad.config.case import Case
@@ -72,26 +73,37 @@ class UvTester:
             self._resolutions[spec.key] = known.with_wheel(spec.wheel) if spec.wheel else known
             return self._resolutions[spec.key]
 
-    def test(self, spec: EnvSpec, case: Case, runs: int = 1, *, may_work: bool = True) -> Result:
-        result = self._test_with_setuptools(spec, case, runs, may_work)
+    def test(
+        self,
+        spec: EnvSpec,
+        case: Case,
+        runs: int = 1,
+        *,
+        may_work: bool = True,
+        provisional: bool = False,
+    ) -> Result:
+        result = self._test_with_setuptools(spec, case, runs, may_work, provisional)
         if not spec.setup.simulation or spec.why_skip(case):
             return result
 
         def controls() -> Iterator[Run]:
             for control in spec.controls():
-                yield self._test_with_setuptools(control, case, 1, may_work).runs[0]
+                yield self._test_with_setuptools(control, case, 1, may_work, False).runs[0]
 
         judged = [vouch(run, spec.setup.simulator, controls) for run in result.runs]
         ends = next((n + 1 for n, run in enumerate(judged) if not run.is_judged), len(judged))
         return replace(result, runs=judged[:ends])
 
-    def _test_with_setuptools(self, spec: EnvSpec, case: Case, runs: int, may_work: bool) -> Result:
-        result = self._test(spec, case, 1, may_work)
+    def _test_with_setuptools(
+        self, spec: EnvSpec, case: Case, runs: int, may_work: bool, provisional: bool
+    ) -> Result:
+        test = partial(self._test, case=case, may_work=may_work, provisional=provisional)
+        result = test(spec, 1)
         if _lacks_setuptools(result):
             supplied = _with_setuptools(spec)
             if not self.resolve(supplied, may_work=may_work).failure:
-                return _as_supplied(self._test(supplied, case, runs, may_work), result)
-        return result if len(result.runs) >= runs else self._test(spec, case, runs, may_work)
+                return _as_supplied(test(supplied, runs), result)
+        return result if len(result.runs) >= runs else test(spec, runs)
 
     def recall(self, spec: EnvSpec, case: Case, runs: int = 1) -> Result | None:
         """The result, if there is one without resolving, building or running anything."""
@@ -136,7 +148,9 @@ class UvTester:
                 return True
         return False
 
-    def _test(self, spec: EnvSpec, case: Case, at_least: int, may_work: bool) -> Result:
+    def _test(
+        self, spec: EnvSpec, at_least: int, case: Case, may_work: bool, provisional: bool
+    ) -> Result:
         machine = self._context.machine
         if skip := spec.why_skip(case):
             skipped = Run(verdict=skip[0], reason=skip[1])
@@ -152,8 +166,11 @@ class UvTester:
             problem = Run(
                 verdict="not-run", reason=f"the case requires Python {case.requires_python}"
             )
+        is_deferred = provisional and _check_can_wait(spec)
+        if runs and _check_can_wait(spec) and not problem:  # They may have been provisional.
+            problem = self._why_unusable(spec, may_work, is_deferred)
         while not problem and len(runs) < at_least and all(run.is_judged for run in runs):
-            problem = self._why_unusable(spec, may_work)
+            problem = self._why_unusable(spec, may_work, is_deferred)
             if not problem:
                 self._start_work(spec, may_work)
                 run = self._run(spec, case)
@@ -166,13 +183,18 @@ class UvTester:
         is_reused = spec.key not in self._worked_on if problem else not new_runs
         runs = [problem] if problem else runs
         inherited = self._shell(spec)
-        return Result(spec, case, resolution, python, machine, runs, inherited, new_runs, is_reused)
+        result = Result(
+            spec, case, resolution, python, machine, runs, inherited, new_runs, is_reused
+        )
+        return replace(result, is_provisional=is_deferred and spec.key not in self._loads)
 
-    def _why_unusable(self, spec: EnvSpec, may_work: bool) -> Run | None:
-        """No case runs in an environment until it has passed the load check."""
+    def _why_unusable(self, spec: EnvSpec, may_work: bool, is_deferred: bool) -> Run | None:
+        """No run counts as a verdict until its environment has passed the load check."""
         with self._lock_for(spec):
             load = self._loads.get(spec.key) or self._recall_load(spec)
-            if load is None and spec.setup.load_check:
+            if load is not None:
+                self._loads[spec.key] = load
+            elif spec.setup.load_check and not is_deferred:
                 self._start_work(spec, may_work)
                 load = self._note_load(spec, self._check_load(spec))
             return None if load is None or load.passed else load
@@ -281,6 +303,12 @@ class UvTester:
 
 def _load_check(spec: EnvSpec) -> Case:
     return load_check(spec.setup.load_check, spec.setup.share)
+
+
+def _check_can_wait(spec: EnvSpec) -> bool:
+    """Not where it shows that a device is in use, without which a run would mean nothing."""
+    setup = spec.setup
+    return bool(setup.load_check) and not (setup.settings.gpu or setup.simulation)
 
 
 def _saw_todays_files(run: Run, case: Case) -> bool:
