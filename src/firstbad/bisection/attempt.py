@@ -54,9 +54,7 @@ class Skip(NamedTuple):
 @dataclass
 class Attempt:
     probes: Probes
-    is_first: bool = (
-        False  # The first puts off load checks. If that misleads it, the next will not.
-    )
+    is_first: bool = False  # Only the first puts off load checks, since that may mislead it.
     skipped: dict[tuple[str, str], Skip] = field(default_factory=dict)  # by factor and version
     remarks: list[str] = field(default_factory=list)
     leads: list[Boundary] = field(default_factory=list)  # of other failures met on the way

@@ -91,6 +91,10 @@ class Cache:
             self.require_space(needed)
         self._has_grown |= bool(new)
 
+    def has_room_for(self, resolution: Resolution, count: int) -> bool:
+        """Whether that many like it could be downloaded and installed at once."""
+        return self._free() > 2 * count * UNPACKED * sum(resolution.sizes.values()) + SPARE
+
     def note_installed(self, pin: str, size: int) -> None:
         if not (self._ledger / pin).exists():
             write_atomically(self._ledger / pin, str(size))

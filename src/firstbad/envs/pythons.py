@@ -32,7 +32,7 @@ class Pythons:
         self._platform, self._cache, self._uv = platform, DiskCache(cache), uv
         self._found: dict[str, Interpreter | None] = {}
         self._settled: set[str] = set()  # the versions not to try downloading
-        self._lock = threading.RLock()
+        self._locks: dict[str, threading.Lock] = {}
 
     def require(self, version: str) -> Interpreter:
         if interpreter := self.find(version, download=True):
@@ -44,7 +44,8 @@ class Pythons:
         )
 
     def find(self, version: str, *, download: bool = False) -> Interpreter | None:
-        with self._lock:
+        # A lock for each version, so that a slow search for one holds up no other.
+        with self._locks.setdefault(version, threading.Lock()):
             if version not in self._found:
                 self._found[version] = self._search(version)
             found = self._found[version]
@@ -66,8 +67,7 @@ class Pythons:
 
     @property
     def prefixes(self) -> list[str]:
-        with self._lock:
-            return [found.prefix for found in self._found.values() if found]
+        return [found.prefix for found in self._found.copy().values() if found]
 
     def _search(self, version: str) -> Interpreter | None:
         def search(first: list[str], path: str) -> PythonInfo | None:

@@ -20,7 +20,7 @@ class EnvironmentPool:
         self._log_once = cache(context.log)
         self._idle: dict[str, list[Environment]] = defaultdict(list)
         self._lock = threading.Lock()
-        self._large_install = threading.Lock()  # One at a time, so that the disk checks hold.
+        self._tight_disk = threading.Lock()  # One install at a time, so that the disk checks hold.
 
     @contextlib.contextmanager
     def lend(self, spec: EnvSpec, resolution: Resolution) -> Iterator[Environment]:
@@ -44,8 +44,9 @@ class EnvironmentPool:
         environment = Environment(folder, python, resolution, context.cache, context.uv)
         for name in resolution.from_source:
             self._log_once(f"installing {name} {resolution.pins[name]} from source")
+        must_queue = not context.cache.has_room_for(resolution, context.capacity.jobs + 1)
         try:
-            with self._large_install if resolution.is_large else contextlib.nullcontext():
+            with self._tight_disk if must_queue else contextlib.nullcontext():
                 environment.install()
         except Exception:
             environment.delete()
