@@ -63,6 +63,9 @@ class World(Index):
             known.append(self.behaviour(numbers | {"python": int(python.split(".")[1])}))
         return Result(spec, case, resolution, python, MACHINE, list(known), new_runs=len(known))
 
+    def prepare(self, spec, case):
+        self.resolve(spec)
+
     def may_overlap(self, spec, case):
         return True
 

@@ -13,6 +13,7 @@ from firstbad.bisection.classifier import Classifier, follow, sample
 from firstbad.bisection.days import environments_on
 from firstbad.bisection.diagnosis import some_of, why_no_search, why_not_followed, why_unchanged
 from firstbad.bisection.narrow import Narrower
+from firstbad.bisection.other_pythons import OtherPythons
 from firstbad.bisection.pinned import missing_pins, open_pinned
 from firstbad.bisection.probes import Probe, Probes
 from firstbad.bisection.suite import for_each_failure, ignore_old_failures, ignored_tests
@@ -207,6 +208,7 @@ def _follow_first(attempt: Attempt, candidates: Iterable[Probe]) -> Classifier |
         is_worth_following = n == 0 or sample(attempt.probes, probe, "same day") in FAILURES
         if is_worth_following and (classifier := follow(attempt.probes, probe)):
             attempt.followed.append(classifier)
+            OtherPythons(classifier).prepare()
             return classifier
     return None
 

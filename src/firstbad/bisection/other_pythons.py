@@ -1,5 +1,6 @@
 """Does the failure show only on some Pythons? Try the failing packages on the nearest others."""
 
+from collections.abc import Iterator
 from itertools import islice
 
 from firstbad.bisection.classifier import Classifier
@@ -7,6 +8,7 @@ from firstbad.bisection.probes import Probe
 from firstbad.config.markers import allows
 from firstbad.envs.planner import Day
 from firstbad.envs.pythons import PYTHON_SERIES
+from firstbad.envs.spec import EnvSpec
 from firstbad.model.revisions import PYTHON, order, series
 from firstbad.search.boundary import Side
 
@@ -16,41 +18,58 @@ LARGEST_DOWNLOAD = 60_000_000
 PASSES = 3
 
 
-def passing_pythons(classifier: Classifier) -> list[str]:
-    """It is an extra, so it is left out where it would be slow, and nothing is built for it."""
-    probes, failing = classifier.probes, classifier.origin
-    size = sum(probes.resolution(failing).sizes.values())
-    if probes.is_flaky or failing.duration > LONGEST_RUN or size > LARGEST_DOWNLOAD:
-        return []
+class OtherPythons:
+    """It is an extra, so it is left out where it would be slow, and nothing is compiled for it."""
 
-    def open_python(python: str) -> Probe:
-        spec = probes.space.exactly(probes.pins(failing) | {PYTHON: python}, Day.TODAY)
-        spec = spec.requesting(may_compile=False, force=probes.resolution(failing).forced)
-        return probes.open(spec, f"Python {python} (the rest as in {failing.name})", is_check=True)
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier, self._probes = classifier, classifier.probes
+        self._failing = failing = classifier.origin
+        size = sum(self._probes.resolution(failing).sizes.values())
+        is_slow = self._probes.is_flaky or failing.duration > LONGEST_RUN or size > LARGEST_DOWNLOAD
+        wanted = self._probes.space.case.requires_python
+        self._allowed = [] if is_slow else [p for p in PYTHON_SERIES if allows(wanted, p)]
 
-    def test(probe: Probe) -> Probe:
-        probes.run(probe)
-        probes.repeat(probe, PASSES, until=lambda: not probe.always_passes)
-        probes.show("python", probe)
-        return probe
+    def prepare(self) -> None:
+        """Finding the Pythons and building their environments can go on during the search."""
+        self._probes.prepare(self._spec(pythons[0]) for pythons in self._directions())
 
-    def farthest_first(pythons: list[str]) -> list[str]:
+    def passing(self) -> list[str]:
+        directions = list(self._directions())
+        with self._probes.planning() as expect:
+            expect(self._open(pythons[0]) for pythons in directions)
+            return [python for pythons in directions for python in self._nearest_passing(pythons)]
+
+    def _directions(self) -> Iterator[list[str]]:
+        """The older ones and the newer ones, each with the farthest first."""
+        here = order(series(self._failing.spec.target.python))
+        older = [python for python in reversed(self._allowed) if order(python) < here]
+        newer = [python for python in self._allowed if order(python) > here]
+        for pythons in (older, newer):
+            if installed := list(islice(filter(self._probes.space.pythons.find, pythons), REACH)):
+                yield installed[::-1]
+
+    def _nearest_passing(self, pythons: list[str]) -> list[str]:
         """If the farthest shows the failure, those nearer are taken to as well."""
-        return list(islice(filter(probes.space.pythons.find, pythons), REACH))[::-1]
-
-    def nearest_passing(pythons: list[str]) -> list[str]:
         passing: list[str] = []
         for python in pythons:
-            probe = test(open_python(python))
-            if classifier.count(probe, Side.BAD):
+            probe = self._test(python)
+            if self._classifier.count(probe, Side.BAD):
                 break
             passing = [python] if probe.always_passes else passing
         return passing
 
-    here = order(series(failing.spec.target.python))
-    allowed = [p for p in PYTHON_SERIES if allows(probes.space.case.requires_python, p)]
-    older = farthest_first([python for python in reversed(allowed) if order(python) < here])
-    newer = farthest_first([python for python in allowed if order(python) > here])
-    with probes.planning() as expect:
-        expect(map(open_python, [*older[:1], *newer[:1]]))
-        return [*nearest_passing(older), *nearest_passing(newer)]
+    def _test(self, python: str) -> Probe:
+        probe = self._open(python)
+        self._probes.run(probe)
+        self._probes.repeat(probe, PASSES, until=lambda: not probe.always_passes)
+        self._probes.show("python", probe)
+        return probe
+
+    def _open(self, python: str) -> Probe:
+        name = f"Python {python} (the rest as in {self._failing.name})"
+        return self._probes.open(self._spec(python), name, is_check=True)
+
+    def _spec(self, python: str) -> EnvSpec:
+        probes, failing = self._probes, self._failing
+        spec = probes.space.exactly(probes.pins(failing) | {PYTHON: python}, Day.TODAY)
+        return spec.requesting(may_compile=False, force=probes.resolution(failing).forced)

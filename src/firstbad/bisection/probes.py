@@ -182,6 +182,10 @@ class Probes:
                 Wish(p.spec, self._case(p), runs, provisional) for p in probes
             )
 
+    def prepare(self, specs: Iterable[EnvSpec]) -> None:
+        """Build these in the background, for runs that come much later."""
+        self._prefetcher.prepare(Wish(spec, self.space.case_for(spec)) for spec in specs)
+
     def run(
         self, probe: Probe, at_least: int = 1, *, alone: bool = False, provisional: bool = False
     ) -> None:

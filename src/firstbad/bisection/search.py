@@ -7,7 +7,7 @@ from firstbad.bisection.answer import Bisection, FollowUp, build_answer
 from firstbad.bisection.attempt import Attempt, Boundary
 from firstbad.bisection.bounds import AtVersion, Bound, OnDay
 from firstbad.bisection.classifier import Contradiction
-from firstbad.bisection.other_pythons import passing_pythons
+from firstbad.bisection.other_pythons import OtherPythons
 from firstbad.bisection.overlap import Disturbed
 from firstbad.bisection.probes import Probes
 from firstbad.bisection.space import Space
@@ -60,7 +60,7 @@ def search(
                 found = find(attempt)
                 blamed = {factor, *(name for b in found for name in (b.factor, *b.together))}
                 tries_pythons = attempt.followed and PYTHON not in blamed
-                pythons = passing_pythons(attempt.followed[-1]) if tries_pythons else []
+                pythons = OtherPythons(attempt.followed[-1]).passing() if tries_pythons else []
         except (Contradiction, Disturbed):
             continue
         on_found(attempt, found)

@@ -47,6 +47,7 @@ class Prefetcher:
         self._changed = threading.Condition()
         self._tasks: dict[tuple[object, ...], _Task] = {}
         self._plans: list[list[tuple[_Task, int]]] = []  # the innermost last
+        self._preparations: list[tuple[Cancellation, threading.Thread]] = []
         self._asked: _Task | None = None
         self._is_working = False  # whether the search's own thread is running something
         self.is_open = self._is_paused = False
@@ -63,6 +64,9 @@ class Prefetcher:
                 self.is_open = False
                 self._cancel_unwanted()
                 self._changed.wait_for(lambda: not self._running, PATIENCE)
+            for job, thread in self._preparations:
+                job.cancel()
+                thread.join(PATIENCE)
 
     def test(self, wish: Wish) -> Result:
         with self._changed:
@@ -105,6 +109,20 @@ class Prefetcher:
             with self._changed:
                 self._plans.pop()
                 self._cancel_unwanted()
+
+    def prepare(self, wishes: Iterable[Wish]) -> None:
+        """It mostly waits for other programs and runs no case, so it takes none of the cores."""
+
+        def work(job: Cancellation) -> None:
+            with contextlib.suppress(Exception), cancellation.under(job):
+                for wish in wishes:
+                    self._tester.prepare(wish.spec, wish.case)
+
+        if self._jobs > 1 and self.is_open:
+            job = Cancellation()
+            thread = threading.Thread(target=work, args=(job,), daemon=True)
+            self._preparations.append((job, thread))
+            thread.start()
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:

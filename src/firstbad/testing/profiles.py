@@ -11,7 +11,6 @@ from firstbad.config.matrix import Simulator
 from firstbad.errors import HarnessError
 from firstbad.files import digest, seal, unseal, write_atomically
 from firstbad.results.facts import Profile
-from firstbad.sources import remote
 from firstbad.testing.context import Context
 from firstbad.text import shorten
 from firstbad.workloads.execute import CANNOT_JUDGE
@@ -36,6 +35,8 @@ def read_profile(context: Context, simulator: Simulator, package: str, version: 
 
 
 def _read(context: Context, simulator: Simulator, package: str, version: str, name: str) -> Profile:
+    from firstbad.sources import remote  # It is slow to import, and seldom needed.
+
     wheel, reader = context.cache.new_folder() / Path(name).name, simulator.path / "read.py"
     try:
         remote.download(context.index.sources, package, name, wheel)
