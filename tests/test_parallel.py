@@ -131,3 +131,21 @@ def test_a_wrong_guess_that_hangs_is_stopped(folder, index, tmp_path):
     assert changes(answer) == [("regression", "lib", "2.0", "3.0")]
     assert not is_alive(int(noted.read_text()))
     assert not any("hang" in path.read_text() for path in folder.cache.glob("verdicts/*"))
+
+
+def test_a_load_check_that_was_put_off_changes_no_answer(folder, index, tmp_path):
+    checked = tmp_path / "checked"
+    index.add_series("lib", 16, lambda n: f"N = {n}")
+    check = f"import lib; open({str(checked)!r}, 'a').write(f'{{lib.N}} '); assert lib.N != 4"
+    folder.matrix(top=f'load-check = "{check}"', lib=["1.0", "16.0"])
+    folder.case("late", "import lib\nassert lib.N < 12")
+    assert changes(folder.json("bisect", "late", "-j", "1")) == [
+        ("regression", "lib", "11.0", "12.0")
+    ]
+    assert set(checked.read_text().split()) == {"1", "11", "12", "16"}
+
+    # The script passes with 4.0, but that does not load, and so cannot be the last good release.
+    folder.case("early", "import lib\nassert lib.N < 5")
+    (change,) = folder.json("bisect", "early", "-j", "1")["changes"]
+    assert (change["before"], change["untested"], change["after"]) == ("3.0", ["4.0"], "5.0")
+    assert folder.json("run", "late", "--with", "lib==4.0", status=1)["verdict"] == "no-load"

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from firstbad.text import Log
 DEFAULT_BUDGET = "8 GB"
 UNPACKED = 5  # An installed wheel, with its bytecode, is up to this many times its download.
 SPARE = 20_000_000
+PATIENCE = 2  # seconds
 # The standard mark of a cache. With it, one that lies in a project is not copied with the project.
 CACHE_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"
 PARTS = ("wheels", "bytecode", "environments", "symbols", "releases", "resolutions", "verdicts")
@@ -121,7 +123,9 @@ class Cache:
 
     def discard(self, folder: Path) -> None:
         """In the background: a large environment takes seconds to delete."""
-        removal = subprocess.Popen(["rm", "-rf", "--", folder], stderr=subprocess.DEVNULL)
+        quiet = subprocess.DEVNULL  # or whoever reads our output would wait for it to end
+        command: list[str | Path] = ["rm", "-rf", "--", folder]
+        removal = subprocess.Popen(command, stdout=quiet, stderr=quiet, start_new_session=True)
         with self._lock:
             self._removals = [*(p for p in self._removals if p.poll() is None), removal]
 
@@ -129,20 +133,16 @@ class Cache:
         for removal in self._removals:
             removal.wait()
 
-    def close(self, patience: float | None = None) -> None:
-        """What cannot be deleted within `patience` seconds is left for the next process."""
+    def close(self) -> None:
+        """A deletion that takes long goes on by itself, so that nobody waits for an answer."""
         if self._workspace is None:
             return
         folder, claim = self._workspace
         self.discard(folder)
-        for removal in reversed(self._removals):
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                removal.wait(patience)
-            removal.kill()
-            if patience is not None:
-                patience = 0.01  # The wait is for all of them, not for each.
-        if patience is None:
-            shutil.rmtree(folder, ignore_errors=True)
+        deadline = time.monotonic() + PATIENCE
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            for removal in self._removals:
+                removal.wait(max(0, deadline - time.monotonic()))
         claim.release()
         self._workspace, self._blanks = None, {}
 

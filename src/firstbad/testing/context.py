@@ -46,11 +46,10 @@ class Context:
     def __exit__(self, kind: object, *_: object) -> None:
         try:
             if kind is None:
-                self.cache.close()
                 self.cache.trim(self.uv)
         finally:
             self.supervisors.close()
-            self.cache.close(patience=1)
+            self.cache.close()
             self._held.close()
 
     @property
