@@ -111,6 +111,7 @@ def shrink(
     good: Given | None = None,
     bad: Given | None = None,
     budget: float = 300,
+    jobs: int | None = None,
     flaky: bool = False,
     confidence: float = 0.999,
     pre: bool = False,
@@ -135,9 +136,9 @@ def shrink(
     options = RunOptions.check(requirements, python, limits, as_of)
     options = options.running(groups, env, arguments, bad_if)
     search = SearchOptions(
-        flaky=flaky, confidence=confidence, pre=pre, match=match, match_text=match_text
+        flaky=flaky, confidence=confidence, pre=pre, match=match, match_text=match_text, jobs=jobs
     )
-    with Context(progress or _silent, rerun=rerun) as context:
+    with Context(progress or _silent, jobs=jobs, rerun=rerun) as context:
         return shrinking.shrink(
             Project(), context, case, options, search, package, (good, bad), Path(output), budget
         )

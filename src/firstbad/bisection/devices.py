@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from firstbad.bisection.answer import Bisection, FollowUp
+from firstbad.bisection.answer import Bisection
 from firstbad.bisection.attempt import Attempt, Boundary
 from firstbad.bisection.bounds import Bound, Pinned
+from firstbad.bisection.describe import FollowUp
 from firstbad.bisection.other_device import describe_control, fails_only_on_simulator
 from firstbad.bisection.probes import Probes
 from firstbad.bisection.search import search

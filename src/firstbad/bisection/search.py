@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from firstbad.bisection import from_bounds, from_matrix
-from firstbad.bisection.answer import Bisection, FollowUp, build_answer
+from firstbad.bisection.answer import Bisection
 from firstbad.bisection.attempt import Attempt, Boundary
 from firstbad.bisection.bounds import AtVersion, Bound, OnDay
 from firstbad.bisection.classifier import Contradiction
+from firstbad.bisection.describe import FollowUp, build_answer
 from firstbad.bisection.other_pythons import OtherPythons
 from firstbad.bisection.overlap import Disturbed
 from firstbad.bisection.probes import Probes

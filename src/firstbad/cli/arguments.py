@@ -224,6 +224,8 @@ def _shrink(parser: Parser) -> None:
         help="where to write the result: a .py file or, for a notebook, also .ipynb")  # fmt: skip
     add("--budget", type=float, default=300, metavar="SECONDS",
         help="stop shrinking after this long, and keep the best so far (default: 300)")  # fmt: skip
+    add("-j", "--jobs", type=_count, metavar="N",
+        help="1 runs the two sides in turn, and not at once")  # fmt: skip
     _ends(parser)
     _same_failure(parser)
     _how_to_run(parser)

@@ -3,17 +3,17 @@
 import re
 from itertools import groupby
 
-from firstbad.bisection.answer import OWN_CODE, Bisection, Change, Commit
+from firstbad.bisection.answer import OWN_CODE, Bisection, Change
 from firstbad.model.metrics import METRICS
 from firstbad.model.requirements import name_of
 from firstbad.model.revisions import ABSENT, PYTHON
 from firstbad.report import escape, words
+from firstbad.report.upstream import commit_evidence, commit_sentence, page_links
 from firstbad.results.cells import Record
 from firstbad.text import counted
 
 SCREEN = 30  # lines
 MOST_TESTS = 5  # named for one change; the JSON has them all
-MOST_COMMITS = 6
 SIMULATED = "the script ran on {}, and not on the real device"
 
 
@@ -64,10 +64,10 @@ def bisection_text(answer: Bisection) -> str:
     work += f", in {counted(answer.runs, 'run')}." if answer.runs else "."
     parts.append(words.wrapped(f"{work} {words.reused(answer.cached_runs, 'run')}".strip()))
     for change in answer.changes:
-        pages = [f"{name}: {url}" for name, url in _pages(change).items()]
+        pages = [f"{name}: {url}" for name, url in page_links(change).items()]
         parts.append(_listed(sentence(change), [*_evidence(change, answer), *pages]))
         if commit := change.commit:
-            parts.append(_listed(_commit_sentence(change, commit), _commit_evidence(commit)))
+            parts.append(_listed(commit_sentence(change, commit), commit_evidence(commit)))
     parts += map(words.wrapped, answer.remarks)
     parts.append("\n".join(map(words.wrapped, _what_to_do(answer.changes))))
     return "\n\n".join(filter(None, parts))
@@ -140,9 +140,9 @@ def markdown_block(answer: Bisection) -> str:
         facts = [*_evidence(change, answer), place]
         facts += [f"version bound: {change.bound}"] if change.bound else []
         if commit := change.commit:
-            facts += [_commit_sentence(change, commit), *_commit_evidence(commit)]
+            facts += [commit_sentence(change, commit), *commit_evidence(commit)]
         items = [escape.markdown(fact.replace("->", "→")) for fact in facts]
-        items += [f"{name}: <{url}>" for name, url in _pages(change).items()]
+        items += [f"{name}: <{url}>" for name, url in page_links(change).items()]
         parts += [
             f"**{escape.markdown(sentence(change).replace('->', '→'))}**",
             "\n".join(f"- {item}" for item in items),
@@ -185,53 +185,6 @@ def _evidence(change: Change, answer: Bisection) -> list[str]:
     }
     lines = [f"{name}: {fact}" for name, fact in facts.items() if fact]
     return lines + [f"note: {note}" for note in change.notes]
-
-
-def _pages(change: Change) -> dict[str, str]:
-    links = change.links
-    compare = "code changes, if the tags have no v" if links.tags_are_guessed else "code changes"
-    pages = {
-        "release page": links.release,
-        "changelog": links.changelog,
-        compare: links.compare,
-        "repository": None if links.compare else links.repository,
-        "commit page": change.commit and change.commit.url,
-    }
-    return {name: url for name, url in pages.items() if url}
-
-
-def _commit_sentence(change: Change, commit: Commit) -> str:
-    named = f'{commit.sha[:8]}, "{commit.subject}"'
-    if commit.untested:
-        named = f"one of {len(commit.untested) + 1}, of which the last is {named}"
-    if commit.only_in:
-        verb = "fixed" if change.kind == "regression" else "broke"
-        return (
-            f"The commit that {verb} it for {commit.only_in} is {named}. The tag {commit.tags[1]} "
-            "is on another branch, which lacks it."
-        )
-    return f"The commit{' that fixed it' if change.kind == 'fix' else ''} is {named}."
-
-
-def _commit_evidence(commit: Commit) -> list[str]:
-    before, after = commit.outcomes
-    is_merge_alone = commit.is_merge and not commit.untested
-    facts = {
-        "commit": f"{commit.sha} by {commit.author}, {commit.day}",
-        f"before, at {commit.previous[:8]}": before,
-        f"after, at {commit.sha[:8]}": after,
-        "could not be tested": _untested_commits(commit),
-        "note": "the merge itself is the cause, and no commit in its branch"
-        if is_merge_alone
-        else "",
-    }
-    return [f"{name}: {fact}" for name, fact in facts.items() if fact]
-
-
-def _untested_commits(commit: Commit) -> str:
-    if len(commit.untested) > MOST_COMMITS:
-        return f"{len(commit.untested)} of those in {commit.previous[:8]}..{commit.sha[:8]}"
-    return ", ".join(sha[:8] for sha in commit.untested)
 
 
 def _figures(change: Change) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from firstbad.config.case import Case
 from firstbad.envs.messages import Refusal
 from firstbad.envs.request import Resolution
-from firstbad.envs.resolve import Resolver, has_expired, no_install
+from firstbad.envs.resolve import Resolver, has_expired
 from firstbad.envs.spec import EnvSpec
 from firstbad.envs.uv import build_timeout
 from firstbad.files import digest
@@ -21,13 +21,12 @@ from firstbad.results.store import Store
 from firstbad.runner import shell
 from firstbad.testing.context import Context
 from firstbad.testing.environments import EnvironmentPool
+from firstbad.testing.executor import Executor
 from firstbad.testing.results import Result
 from firstbad.testing.run_cache import RunCache
-from firstbad.testing.simulators import CannotSimulate, Simulators
+from firstbad.testing.simulators import Simulators
 from firstbad.testing.vouching import vouch
-from firstbad.workloads.execute import execute
 from firstbad.workloads.load_check import load_check
-from firstbad.workloads.overlay import Overlay
 
 
 class NotCached(Exception):
@@ -43,7 +42,6 @@ class UvTester:
         `overlaps` is for a search that checks its overlapping runs. No other command reuses them.
         """
         self._context, self._overlaps = context, overlaps
-        self._simulators = Simulators(context, store)
         root, reuse = context.cache.root, not context.rerun
         self._resolver = Resolver(
             context.index,
@@ -55,6 +53,7 @@ class UvTester:
         )
         self._runs = RunCache(root / "verdicts", reuse=reuse)
         self._environments = EnvironmentPool(context)
+        self._executor = Executor(context, self._environments, Simulators(context, store))
         self._resolutions: dict[str, Resolution] = {}
         self._loads: dict[str, Run] = {}  # whether each environment installs and loads
         self._worked_on: set[str] = set()
@@ -224,50 +223,9 @@ class UvTester:
         return load
 
     def _run(self, spec: EnvSpec, case: Case) -> Run:
-        """One run. If the case was killed from outside, a second, with the machine to itself."""
-        capacity = self._context.capacity
-        try:
-            overlay = self._simulators.overlay(
-                spec, self.resolve(spec), lambda build: self._execute(spec, build)
-            )
-            width = capacity.jobs if case.is_timed else capacity.width(case.memory)
-            run = self._execute(spec, case, width, overlay)
-            if run.was_killed_from_outside:
-                return self._execute(spec, case, capacity.jobs, overlay)
-            return run
-        except Refusal as refusal:
-            return no_install(refusal, self._scrub)
-        except CannotSimulate as problem:
-            return problem.run
-
-    def _execute(
-        self, spec: EnvSpec, case: Case, width: int = 1, overlay: Overlay | None = None
-    ) -> Run:
-        context, settings, resolution = self._context, spec.setup.settings, self.resolve(spec)
-        public = [*resolution.pins, *resolution.pins.values(), *settings.variables.values()]
-        project = None
-        if case.checkouts:
-            python = context.pythons.require(spec.target.python)
-            projects = [local.project for local in case.local]
-            try:
-                project = context.builds.copy(case.checkout, projects, python)
-            except Refusal as refusal:
-                run = no_install(refusal, self._scrub)
-                run.reason, run.may_recover = f"the project does not build: {run.reason}", True
-                return run
-        with (
-            self._environments.lend(spec, resolution) as environment,
-            context.capacity.reserve(width, gpu=settings.gpu) as turn,
-            environment.watched(),
-        ):
-            if case.is_timed:
-                context.cache.finish_removals()
-            scrub = context.scrubber.sparing(" ".join(public))
-            run = execute(
-                case, environment.python, settings, context.supervisors, scrub, overlay, project
-            )
-            run.overlapped = self._overlaps and turn.is_shared
-            return run
+        run = self._executor.run(spec, self.resolve(spec), case)
+        run.overlapped &= self._overlaps
+        return run
 
     def _key(self, spec: EnvSpec, case: Case) -> str:
         resolution, machine = self.resolve(spec), self._context.machine
