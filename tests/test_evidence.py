@@ -5,7 +5,8 @@ import json
 import pytest
 
 from firstbad.report import words
-from firstbad.report.advice import as_text, fault_block
+from firstbad.report.advice import as_text
+from firstbad.report.faults import fault_block
 from made_up import Results, add_regression, report
 
 

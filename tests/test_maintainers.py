@@ -12,7 +12,8 @@ import pytest
 import yaml
 
 from firstbad.config.checkout import JUNIT_START
-from firstbad.config.matrix import KnownFailure, Matrix
+from firstbad.config.matrix import Matrix
+from firstbad.config.matrix_tables import KnownFailure
 from firstbad.config.project import WORKFLOW, Project
 from firstbad.matrix import workflow
 from firstbad.matrix.parcel import Parcel

@@ -10,7 +10,8 @@ from firstbad.advice.adviser import Adviser
 from firstbad.advice.assessment import Installation
 from firstbad.advice.summary import Candidate, Carrier, CaseFacts, Row, Summary
 from firstbad.config.knowledge import Report
-from firstbad.report.advice import age, as_text, blocks
+from firstbad.report.advice import as_text, blocks
+from firstbad.report.faults import age
 from firstbad.results.facts import Link
 
 VERDICTS = {"s": "wrong result", "h": "hang", "c": "crash"}

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 Log = Callable[[str], None]  # takes a line of progress, or a warning
 
@@ -18,6 +18,11 @@ def without_credentials(text: str) -> str:
 def shorten(text: str, width: int) -> str:
     """On one line, and cut between words."""
     return textwrap.shorten(text, width, placeholder=" ...", break_on_hyphens=False)
+
+
+def joined(texts: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
 def counted(number: int, noun: str) -> str:

@@ -9,7 +9,7 @@ from typing import Self, get_args
 
 from firstbad.bisection.times import as_text, cutoff, parse_time
 from firstbad.config import values
-from firstbad.config.matrix import Limits
+from firstbad.config.matrix_tables import Limits
 from firstbad.config.pinfiles import parse_pins
 from firstbad.envs.planner import AsOf, Day
 from firstbad.errors import UsageError, did_you_mean

@@ -18,7 +18,7 @@ from firstbad.config import values as v
 from firstbad.config.checkout import Checkout
 from firstbad.config.knowledge import Knowledge
 from firstbad.config.local_project import Local
-from firstbad.config.matrix import Limits
+from firstbad.config.matrix_tables import Limits
 from firstbad.config.notebook import NotebookCell
 from firstbad.config.surroundings import Surroundings
 from firstbad.config.tables import Table, parse_toml

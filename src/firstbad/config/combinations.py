@@ -4,7 +4,8 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from firstbad.config.matrix import Matrix, Package
+from firstbad.config.matrix import Matrix
+from firstbad.config.matrix_tables import Package
 from firstbad.config.values import AxisValue, Placeholder
 from firstbad.errors import UsageError
 from firstbad.model.revisions import (

@@ -10,7 +10,8 @@ from typing import NoReturn
 from firstbad.config.case import Case, Settings
 from firstbad.config.case_loader import CaseLoader
 from firstbad.config.local_project import Local, find_project
-from firstbad.config.matrix import CommandCase, Matrix, load_matrix
+from firstbad.config.matrix import Matrix, load_matrix
+from firstbad.config.matrix_tables import CommandCase
 from firstbad.config.values import is_folder_or_file
 from firstbad.errors import UsageError, closest, did_you_mean
 from firstbad.files import digest, read_text

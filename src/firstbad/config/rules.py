@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass, field
 from packaging.requirements import Requirement
 
 from firstbad.config.case import Case
-from firstbad.config.matrix import Matrix, Package, Simulator, StandIn
+from firstbad.config.matrix import Matrix
+from firstbad.config.matrix_tables import Package, Simulator, StandIn
 from firstbad.files import digest
 from firstbad.model.conditions import RunSettings
 from firstbad.model.requirements import name_of

@@ -1,7 +1,6 @@
 """The combinations of a matrix that installs a library. They keep within what it declares."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -36,11 +35,8 @@ class LibraryRows:
         """With `latest` filled in for each row. `matrix` is as it was written."""
         catalog = self._planner.catalog
         matrix = matrix.with_versions(catalog.normalise, lambda _: NEWER_THAN_ANY)
-        with ThreadPoolExecutor(context.capacity.jobs) as pool:
-            try:
-                rows = combinations.distinct(pool.map(self._filled, combinations.declared(matrix)))
-            except BaseException as error:
-                raise context.stop(error) from None
+        with context.threads() as pool:
+            rows = combinations.distinct(pool.map(self._filled, combinations.declared(matrix)))
         for pins in rows:
             if (why := self.why_outside(pins)) and not combinations.exclusion(matrix, pins):
                 context.log(f"left out {label(pins)}: {why}; update matrix.toml")

@@ -2,7 +2,6 @@
 
 import bisect
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from firstbad.envs.planner import Planner
@@ -33,11 +32,8 @@ class VersionChooser:
     context: Context
 
     def spans(self, names: Sequence[str]) -> list[Span]:
-        with ThreadPoolExecutor(self.context.capacity.jobs) as pool:
-            try:
-                found = list(pool.map(lambda name: list(self._spans_of(name)), names))
-            except BaseException as error:
-                raise self.context.stop(error) from None
+        with self.context.threads() as pool:
+            found = list(pool.map(lambda name: list(self._spans_of(name)), names))
         return [span for spans in found for span in spans]
 
     def oldest_together(self, spans: Sequence[Span]) -> list[Pins]:

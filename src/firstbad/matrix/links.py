@@ -5,7 +5,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from firstbad.config.matrix import LinkRule, Matrix
+from firstbad.config.matrix import Matrix
+from firstbad.config.matrix_tables import LinkRule
 from firstbad.config.rules import Rules
 from firstbad.envs.cache import UNPACKED
 from firstbad.envs.catalog import Catalog

@@ -1,7 +1,6 @@
 """`firstbad offers`: exact pins for the target platform, resolved from any machine."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 from firstbad.config import combinations
 from firstbad.config.matrix import Matrix
@@ -41,14 +40,11 @@ def resolve_locks(declared: Matrix, findings: Findings, context: Context) -> Ite
         )
 
     rows = [each for pins in _rows(matrix, findings) for each in _on_each_python(planner, pins)]
-    with ThreadPoolExecutor(context.capacity.jobs) as pool:
-        try:
-            for n, lock in enumerate(pool.map(resolve, rows), start=1):
-                outcome = shorten(lock.reason, 80) or "resolves"
-                context.log(f"[{n}/{len(rows)}] {label(rows[n - 1])}: {outcome}")
-                yield lock
-        except BaseException as error:
-            raise context.stop(error) from None
+    with context.threads() as pool:
+        for n, lock in enumerate(pool.map(resolve, rows), start=1):
+            outcome = shorten(lock.reason, 80) or "resolves"
+            context.log(f"[{n}/{len(rows)}] {label(rows[n - 1])}: {outcome}")
+            yield lock
 
 
 def list_wheels(matrix: Matrix, context: Context) -> Iterator[Wheels]:

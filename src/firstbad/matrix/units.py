@@ -3,7 +3,7 @@
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import Protocol
@@ -85,14 +85,12 @@ class LocalRunner:
 
         # One worker more than there are slots, so that an environment is built while cases run.
         workers = self._context.capacity.jobs + 1
-        with ThreadPoolExecutor(workers) as pool:
+        with self._context.threads(workers) as pool:
             try:
                 for future in as_completed([pool.submit(work) for _ in range(workers)]):
                     future.result()
-            except BaseException as error:
+            finally:
                 new.clear()
-                # Stopping makes the other threads fail too; the first error is the one to report.
-                raise self._context.stop(error) from None
 
     def compare(self, before: Unit, after: Unit) -> Comparison | None:
         sides = self._side(before), self._side(after)

@@ -1,74 +1,36 @@
-"""Advice in words, for `check` and for the site. It never calls the unmeasured good."""
+"""Advice in words, for `check` and for the site: whether to stay, or where to move."""
 
-import datetime
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import Literal
 
 from firstbad.advice.adviser import Advice
 from firstbad.advice.assessment import (
     INSTALLING,
-    LOADING,
     Assessment,
-    Basis,
-    Fault,
     Installation,
-    Unfixed,
 )
 from firstbad.advice.cautions import misfits
 from firstbad.advice.choices import Choice
 from firstbad.advice.moves import Trade
 from firstbad.advice.requested import Range
 from firstbad.advice.summary import Candidate, Summary
-from firstbad.config.knowledge import Report, Severity
-from firstbad.model.revisions import ABSENT, packages, pins_order
+from firstbad.model.revisions import packages, pins_order
 from firstbad.report import words
 from firstbad.report.commands import install_command
+from firstbad.report.faults import (
+    BLOCKERS,
+    KINDS,
+    Block,
+    Item,
+    evidence_block,
+    fault_block,
+    named,
+    slowdown_block,
+    strength,
+    unfixed_block,
+)
 from firstbad.report.ranges import version_range
-from firstbad.text import counted
-
-MOST_SOURCES = 2  # for one basis of one fault; the JSON has them all
-KINDS: dict[Severity | None, str] = {
-    "silent": "silent wrong result",
-    "hang": "hang",
-    "crash": "crash",
-    "leak": "memory leak",
-}
-BLOCKERS = {LOADING: "does not load", INSTALLING: "does not install"}
-EVIDENCE: dict[Basis, str] = {
-    "measured": "measured on {}",
-    "simulated": "seen {}",
-    "stand-in": "measured on a stand-in, on {}",
-    "virtual GPU": "measured on a virtual GPU, on {}",
-    "CPU only": "measured without the GPU, on {}",
-    "static": "read from {}",
-    "inferred": "inferred from {}",
-    "reported": "reported in {}",
-    "read": "read from {}",
-}
-
-
-@dataclass(frozen=True)
-class Item:
-    text: str
-    case: str = ""  # its name comes before the text
-    severity: Severity | None = None
-    details: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Block:
-    """One part of an answer. The terminal, Markdown and the site each draw it in their own way."""
-
-    kind: Literal[
-        "you", "range", "faults", "unfixed", "slowdowns", "evidence", "without-gpu", "advice"
-    ]
-    heading: str
-    items: tuple[Item, ...] = ()
-    command: str = ""
-    candidate: Candidate | None = None  # what the command installs
+from firstbad.text import joined
 
 
 def blocks(advice: Advice, summary: Summary, ranges: Sequence[Range] = ()) -> list[Block]:
@@ -99,90 +61,11 @@ def as_text(found: Iterable[Block]) -> str:
     return "\n\n".join(parts)
 
 
-def named(installation: Installation) -> str:
-    """Such as "lib 2.0 and plug 1.0, on Python 3.12"."""
-    pins = [f"{installation.name(a)} {v}" for a, v in packages(installation.pins).items()]
-    return _joined(pins) + (f", on Python {installation.python}" if installation.python else "")
-
-
-def fault_block(assessment: Assessment, summary: Summary) -> Block:
-    if not assessment.faults:
-        if assessment.is_checked:
-            return Block("faults", "None of the cases is known to fail with these versions.")
-        return Block("faults", "Not checked: the table cannot say whether these versions work.")
-    by_case = defaultdict(list)
-    for fault in assessment.faults:
-        if fault.case in BLOCKERS or not assessment.is_blocked:
-            by_case[fault.case].append(fault)
-    heading = "Known faults, the worst first:" if len(by_case) > 1 else "Known faults:"
-    return Block("faults", heading, tuple(_fault(same, summary) for same in by_case.values()))
-
-
-def unfixed_block(assessment: Assessment, summary: Summary) -> Block | None:
-    items = [_unfixed(each, summary) for each in assessment.unfixed]
-    if assessment.later:
-        later = ", ".join(sorted(assessment.later))
-        items.append(Item(f"Reported only on later releases, and not ruled out on these: {later}."))
-    heading = "May still be there. These were reported on earlier releases, and no fix is known:"
-    if not assessment.unfixed:
-        heading = "May be there too:"
-    return Block("unfixed", heading, tuple(items)) if items else None
-
-
-def slowdown_block(assessment: Assessment) -> Block | None:
-    if assessment.is_blocked or not assessment.slowdowns:
-        return None
-    heading = "Slower or larger than on earlier releases, which is no failure:"
-    return Block("slowdowns", heading, tuple(map(Item, assessment.slowdowns)))
-
-
-def evidence_block(assessment: Assessment, summary: Summary) -> Block:
-    heading = f"How well this is known, from the results of {summary.date or 'no date'}:"
-    return Block("evidence", heading, tuple(map(Item, strength(assessment, summary))))
-
-
-def strength(assessment: Assessment, summary: Summary) -> list[str]:
-    mine = assessment.installation
-    total = len(assessment.measured | assessment.controlled | assessment.unknown)
-    place = f" on {summary.target}" if summary.target and mine.on_target else ""
-    if assessment.measured:
-        lines = [f"Measured: {len(assessment.measured)} of {total} cases ran on these versions."]
-    else:
-        lines = [f"Not measured: no case has run on these versions{place}."]
-    if assessment.controlled:
-        limit = ", which cannot show a fault of the GPU" if summary.has_gpu(mine.pins) else ""
-        lines.append(f"{len(assessment.controlled)} of {total} cases ran on a stand-in{limit}.")
-    if assessment.simulated:
-        lines.append(
-            f"{len(assessment.simulated)} of {total} cases ran on {assessment.simulator}, "
-            "which can show some faults but rules out none."
-        )
-    if assessment.links:
-        lines.append("The wheels show that the plugin loads, which does not prove that it works.")
-    lines += [
-        f"{mine.name(axis)} {mine.pins[axis]} has not been checked with the other versions, and "
-        "may not even load with them."
-        for axis in sorted(assessment.untried)
-    ]
-    return lines
-
-
-def age(date: str, today: str) -> str:
-    """Such as "in June 2022, 4 years ago". A date may be only a year, or a year and a month."""
-    year, month = map(int, [*date.split("-"), "7"][:2])
-    when = f"{datetime.date(year, month, 1):%B %Y}" if "-" in date else date
-    if "-" not in today:
-        return f"in {when}"
-    this_year, this_month = map(int, today.split("-")[:2])
-    years = (12 * (this_year - year) + this_month - month) // 12
-    return f"in {when}, {counted(years, 'year')} ago" if years > 0 else f"in {when}"
-
-
 def _you(mine: Assessment, summary: Summary, is_exact: bool) -> Block:
     have = mine.installation
     opening = "You have" if is_exact else "As far as the table knows, today you would get"
     lacking = [axis for axis in summary.gpu_axes if axis not in packages(have.pins)]
-    without = f", without {_joined(lacking)}" if lacking else ""
+    without = f", without {joined(lacking)}" if lacking else ""
     return Block("you", f"{opening} {named(have)}{without}.", tuple(map(Item, mine.notes)))
 
 
@@ -203,47 +86,13 @@ def _range(each: Range, has_others: bool) -> Block:
     )
 
 
-def _fault(same: list[Fault], summary: Summary) -> Item:
-    first = same[0]
-    evidence = " ".join(_evidence(same))
-    if first.case in BLOCKERS:
-        return Item(f"It {BLOCKERS[first.case]}: {first.detail}", details=(evidence,))
-    text = summary.facts(first.case).title or first.detail or first.verdict
-    workaround = [f"Workaround: {first.workaround}"] if first.workaround else []
-    return Item(text, first.case, first.severity, (*workaround, evidence))
-
-
-def _evidence(faults: list[Fault]) -> Iterator[str]:
-    """A sentence for each basis."""
-    places: dict[Basis, dict[str, None]] = defaultdict(dict)
-    for fault in faults:
-        places[fault.basis][fault.where] = None
-    for basis, distinct in places.items():
-        shown = list(distinct)
-        if shown[MOST_SOURCES:]:
-            shown[MOST_SOURCES:] = [f"and {len(shown) - MOST_SOURCES} more"]
-        text = EVIDENCE[basis].format("; ".join(shown))
-        yield f"{text[0].upper()}{text[1:]}."
-
-
-def _unfixed(each: Unfixed, summary: Summary) -> Item:
-    title = summary.facts(each.case).title or each.report.symptom
-    last = f"Last reported on {_versions(each.report)}"
-    last += f" {age(each.report.date, summary.date)}" if each.report.date else ", with no date"
-    return Item(f"{title} {last}.".strip(), each.case, each.severity)
-
-
-def _versions(report: Report) -> str:
-    return " / ".join(v for v in report.pins.values() if v not in ("*", ABSENT))
-
-
 def _without_gpu(cpu: Advice, mine: Assessment, summary: Summary) -> Block | None:
     end = cpu.move.assessment if cpu.move else cpu.mine
     if end.is_blocked or not end.is_checked:
         return None
     plugins = [mine.installation.name(a) for a in summary.gpu_axes if a in packages(mine.pins)]
     items = (Item(f"Training will often be slower. {_outlook(mine, end)}"),)
-    heading = f"You can also do without the GPU, by leaving out {_joined(plugins)}"
+    heading = f"You can also do without the GPU, by leaving out {joined(plugins)}"
     if not cpu.move:
         command = "" if INSTALLING in mine.failing else f"pip uninstall {' '.join(plugins)}"
         return Block("without-gpu", f"{heading}.", items, command)
@@ -257,7 +106,7 @@ def _refit(advice: Advice) -> Block | None:
     odd = misfits(have, usual) if usual and not (advice.move or advice.mine.is_blocked) else {}
     if not odd:
         return None
-    theirs = _joined([f"{name} {pair[0]}" for name, pair in odd.items()])
+    theirs = joined([f"{name} {pair[0]}" for name, pair in odd.items()])
     known = [f"{name}=={pair[1]}" for name, pair in odd.items()]
     heading = f"Advice: stay on these versions, but check your {theirs}."
     why = (
@@ -301,7 +150,7 @@ def _advice(advice: Advice, summary: Summary) -> Block | None:
     items = [Item("No other combination is known to be better overall.")]
     if recommended and (trade := Trade.of(mine, recommended.assessment)).brought:
         known = _destination(recommended, mine)
-        left = f"would leave {_joined(trade.left)} behind, but " if trade.left else ""
+        left = f"would leave {joined(trade.left)} behind, but " if trade.left else ""
         brought = _listed(recommended.assessment, trade.brought)
         items.append(Item(f"Moving to {known}, {left}would bring {brought}."))
     return Block("advice", f"Advice: stay on these versions{use}.", tuple(items))
@@ -325,7 +174,7 @@ def _outlook(start: Assessment, end: Assessment) -> str:
     if start.is_blocked:
         return _remaining(end)
     left = Trade.of(start, end).left
-    return (f"That leaves {_joined(left)} behind. " if left else "") + _remaining(end)
+    return (f"That leaves {joined(left)} behind. " if left else "") + _remaining(end)
 
 
 def _remaining(end: Assessment) -> str:
@@ -340,8 +189,4 @@ def _remaining(end: Assessment) -> str:
 
 
 def _listed(assessment: Assessment, cases: Iterable[str]) -> str:
-    return _joined([f"{case} ({KINDS[assessment.failing[case]]})" for case in cases])
-
-
-def _joined(texts: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+    return joined([f"{case} ({KINDS[assessment.failing[case]]})" for case in cases])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from firstbad.config.matrix import KnownFailure
+from firstbad.config.matrix_tables import KnownFailure
 from firstbad.model.revisions import meets
 from firstbad.results.cells import Cell
 

@@ -1,7 +1,9 @@
 """What one command holds open: the index, the cache, uv, the supervisors and the cores."""
 
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from typing import Self
 
 from firstbad.envs.cache import Cache
@@ -57,6 +59,16 @@ class Context:
         caches = dict.fromkeys(map(str, (self.cache.root, self.cache.wheels)), "<cache>")
         pythons = dict.fromkeys(self.pythons.prefixes, "<python>")
         return self._scrubber.with_folders(caches | {sys.prefix: "<firstbad>"} | pythons)
+
+    @contextmanager
+    def threads(self, count: int | None = None) -> Iterator[ThreadPoolExecutor]:
+        """One for each job, unless told. An error ends their work, so nobody waits for it."""
+        with ThreadPoolExecutor(count or self.capacity.jobs) as pool:
+            try:
+                yield pool
+            except BaseException as error:
+                # Stopping makes the other threads fail too; the first error is the one to report.
+                raise self.stop(error) from None
 
     def stop(self, error: BaseException) -> BaseException:
         """End every running job. Returns the error that first made anyone stop."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
-from firstbad.config.matrix import Simulator
+from firstbad.config.matrix_tables import Simulator
 from firstbad.errors import HarnessError
 from firstbad.files import digest, seal, unseal, write_atomically
 from firstbad.results.facts import Profile

@@ -10,7 +10,8 @@ from firstbad.advice.adviser import Advice
 from firstbad.advice.summary import Summary
 from firstbad.files import slug
 from firstbad.model.revisions import ABSENT, PYTHON, Pins, order
-from firstbad.report.advice import Block, blocks
+from firstbad.report.advice import blocks
+from firstbad.report.faults import Block
 from firstbad.report.site.catalog import Catalog
 
 # Each answer weighs the candidates. Past these, publishing would be slow, so there is no form.

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import TypeVar
 
 from firstbad.model.revisions import order
-from firstbad.report.advice import KINDS
+from firstbad.report.faults import KINDS
 from firstbad.report.site.addresses import answer_page, case_page, grid_id
 from firstbad.report.site.catalog import Catalog
 from firstbad.report.site.marks import Mark

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from firstbad.advice.choices import Choice
 from firstbad.advice.workarounds import confirmation
 from firstbad.model.revisions import label
-from firstbad.report import advice, escape, words
-from firstbad.report.advice import Block
+from firstbad.report import escape, faults, words
 from firstbad.report.commands import install_command
+from firstbad.report.faults import Block
 from firstbad.report.site.contents import Contents
 from firstbad.report.table import as_markdown
 
@@ -32,14 +32,14 @@ def site_markdown(site: Contents) -> str:
 def _recommendation(site: Contents) -> Iterator[str]:
     for n, pick in enumerate(site.picks[site.python] if site.python else ()):
         assessment = pick.choice.assessment
-        yield f"### {pick.heading}: {text(advice.named(assessment.installation))}"
+        yield f"### {pick.heading}: {text(faults.named(assessment.installation))}"
         yield _commands([pick.choice, *(picks[n].choice for picks in site.picks.values())])
         for extra in pick.extras:
             yield f"With {text(extra.package)}:"
             yield _commands([extra.choice])
-        for describe in (advice.fault_block, advice.unfixed_block, advice.evidence_block):
+        for describe in (faults.fault_block, faults.unfixed_block, faults.evidence_block):
             yield from _block(describe(assessment, site.summary))
-        yield from _block(advice.slowdown_block(assessment))
+        yield from _block(faults.slowdown_block(assessment))
 
 
 def _commands(choices: Iterable[Choice]) -> str:

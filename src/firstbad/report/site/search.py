@@ -9,7 +9,7 @@ from firstbad.config.case import Case
 from firstbad.model.revisions import order
 from firstbad.model.runs import FAILURES
 from firstbad.model.signatures import without_numbers
-from firstbad.report.advice import KINDS
+from firstbad.report.faults import KINDS
 from firstbad.report.ranges import version_range
 from firstbad.report.site.addresses import case_page, link_page
 from firstbad.report.site.catalog import Catalog

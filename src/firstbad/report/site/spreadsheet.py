@@ -6,9 +6,9 @@ from typing import TextIO
 
 from firstbad.advice.workarounds import confirmation
 from firstbad.model.revisions import PYTHON, Pins
-from firstbad.report import advice, data, escape, words
-from firstbad.report.advice import Block
+from firstbad.report import data, escape, faults, words
 from firstbad.report.commands import install_command
+from firstbad.report.faults import Block
 from firstbad.report.site.answers import in_page_order
 from firstbad.report.site.contents import Contents
 
@@ -35,8 +35,8 @@ def _advice(site: Contents) -> Iterator[Row]:
         for pick in picks:
             for choice in [pick.choice, *(extra.choice for extra in pick.extras)]:
                 candidate = choice.candidate
-                faults = _sentences(advice.fault_block(choice.assessment, site.summary))
-                text = f"{pick.heading}: {install_command(candidate)} ({faults})"
+                known = _sentences(faults.fault_block(choice.assessment, site.summary))
+                text = f"{pick.heading}: {install_command(candidate)} ({known})"
                 yield "recommendation", candidate.pins, {"python": candidate.python, "text": text}
     for column in site.overview.columns:
         answer = in_page_order(site.catalog.advise(column.pins), site.summary)

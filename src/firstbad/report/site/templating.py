@@ -9,7 +9,7 @@ import jinja2
 from firstbad.advice.workarounds import confirmation
 from firstbad.files import slug
 from firstbad.model.revisions import as_requirements, label, order, packages
-from firstbad.report import advice, escape, words
+from firstbad.report import advice, escape, faults, words
 from firstbad.report.commands import install_command
 from firstbad.report.site import addresses, prose
 from firstbad.report.site.contents import Contents
@@ -38,7 +38,12 @@ def load_templates(site: Contents, **values: object) -> jinja2.Environment:
         *(confirmation, contradicted, counted, link_mark, Mark, slug),
     ):
         templates.globals[helper.__name__] = helper
-    templates.globals |= {"addresses": addresses, "advice": advice, "words": words}
+    templates.globals |= {
+        "addresses": addresses,
+        "advice": advice,
+        "faults": faults,
+        "words": words,
+    }
     templates.globals |= vars(site) | values
     templates.globals["profiles"] = {
         (profile.package, order(profile.version)): profile for profile in site.findings.profiles
