@@ -185,12 +185,14 @@ def every(period, tmp_path, first_bad):
     )
 
 
-@pytest.mark.parametrize("options", [["--flaky"], []])
+@pytest.mark.parametrize("options", [["--flaky"], ["-j", "1"], ["-j", "2"]])
 def test_an_intermittent_failure(folder, index, tmp_path, options):
     index.add_series("lib", 9)
     answer = between(folder, 1, 9, *options, source=every(3, tmp_path, 4))
     assert changes(answer) == [("regression", "lib", "3.0", "4.0")]
-    assert answer["changes"][0]["confidence"] >= 0.999 and answer["failure_rate"] == 0.33
+    assert answer["changes"][0]["confidence"] >= 0.999
+    # Runs that overlapped are set aside, so the count may start at any point of the period.
+    assert answer["failure_rate"] == pytest.approx(0.33, abs=0.05 if "2" in options else 0)
 
 
 def test_repeating_the_last_good_release_exposes_a_lucky_pass(folder, index, tmp_path):
@@ -301,7 +303,8 @@ def test_the_python_api(folder, index):
 SEGFAULT = "import ctypes; ctypes.string_at(0)"
 
 
-def test_a_failure_that_never_recurs_convicts_nobody(folder, index, tmp_path):
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_failure_that_never_recurs_convicts_nobody(folder, index, tmp_path, jobs):
     index.add_series("lib", 9)
     source = f"""
         import lib, os
@@ -309,9 +312,10 @@ def test_a_failure_that_never_recurs_convicts_nobody(folder, index, tmp_path):
         fluke and open(mark, "w")
         assert not fluke and lib.VERSION < "8"
     """
-    answer = between(folder, 1, 9, source=source)
+    answer = between(folder, 1, 9, "-j", jobs, source=source)
     assert changes(answer) == [("regression", "lib", "7.0", "8.0")]
-    assert "lib 5.0 was taken to pass" in answer["remarks"][0]
+    if jobs == 1:  # Otherwise it may have been set aside, as a run that overlapped.
+        assert "lib 5.0 was taken to pass" in answer["remarks"][0]
 
 
 def test_a_swap_that_crashes_merely_for_being_a_mixture_convicts_nobody(folder, index):

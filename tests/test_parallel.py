@@ -91,6 +91,40 @@ def test_a_package_in_the_traceback_is_tried_first(hint, most):
     assert len(tried) <= most
 
 
+class Crowded(World):
+    """The first run of each release in `spoiled` overlaps another, and has the opposite outcome."""
+
+    def __init__(self, releases, is_bad, spoiled):
+        self.spoiled = set(spoiled)
+
+        def behaviour(installed):
+            overlapped = installed["lib"] in self.spoiled
+            self.spoiled.discard(installed["lib"])
+            run = error("bug") if is_bad(installed["lib"]) != overlapped else PASS
+            return run.model_copy(update={"overlapped": overlapped})
+
+        super().__init__({"lib": releases}, behaviour)
+
+    def stop_overlapping(self):
+        self.spoiled.clear()
+        for runs in self.runs.values():
+            runs[:] = [run for run in runs if not run.overlapped]
+
+
+@pytest.mark.parametrize("good", [AtVersion("1.0"), None])
+def test_whichever_runs_are_disturbed_the_answer_is_the_same(good):
+    chance = random.Random(13)
+    for _ in range(150):
+        first_bad, spoiled = (
+            chance.randint(2, 12),
+            chance.sample(range(1, 13), chance.randint(1, 12)),
+        )
+        world = Crowded(12, lambda n, first_bad=first_bad: n >= first_bad, spoiled)
+        answer = world.bisect("lib", good, AtVersion("12.0"))
+        found = [(change.kind, change.after) for change in answer.changes]
+        assert found == [("regression", f"{first_bad}.0")], (first_bad, spoiled)
+
+
 def test_a_case_that_cannot_run_beside_itself_gets_the_right_answer(folder, index):
     index.add_series("lib", 8, lambda n: f"N = {n}")
     with socket.create_server(("127.0.0.1", 0)) as unused:

@@ -123,6 +123,7 @@ class Remedy:
 
     def _works(self, changes: Changes) -> bool:
         probe = self._open(changes)
+        self._probes.run(probe, alone=True)  # Its runs so far may have been provisional.
         return self._classifier.side(probe, "advice") is Side.GOOD and _passes(probe)
 
     def _open(self, changes: Changes) -> Probe:

@@ -47,6 +47,8 @@ def within_matrix(
     for version in _unlisted_versions(probes, factor, listed, recorded) if thorough else ():
         if shows_a_change([version]):
             return _along(attempt, factor, tried)
+    for probe in everything:  # A run beside it may have hidden the change.
+        probes.run(probe, alone=True)
     in_order = [tried[version] for version in sorted(tried, key=order)]
     attempt.remarks.append(_never_changes(probes, factor, listed, [*others, *in_order]))
     return []

@@ -37,6 +37,7 @@ class Narrower:
         end = len(self._timeline.versions) - 1 if newer else 0
         test = self._tester("newer" if newer else "older", may_compile=True)
         builds: set[int] = set()
+        tried: set[int] = set()
         for most_builds in (0, MOST_SLOW_BUILDS):
 
             def test_cheaply(at: int, left: int, most_builds: int = most_builds) -> Side:
@@ -44,10 +45,16 @@ class Narrower:
                     if len(builds) >= most_builds:
                         return Side.SKIP
                     builds.add(at)
+                tried.add(at)
                 return test(at, left)
 
             if found := self._ahead(partial(step_outward, bad, end), test_cheaply, BAD_FIRST):
                 return self.between(*found)
+        # That none passes is an answer too, and it rests on each of these.
+        for at in sorted(tried):
+            if not self._timeline.why_unusable(at) and self._timeline.probe(at).failures:
+                provisional = self._attempt.is_first
+                self._probes.run(self._timeline.probe(at), alone=True, provisional=provisional)
         return None
 
     def _ahead(

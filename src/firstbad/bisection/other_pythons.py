@@ -34,10 +34,7 @@ class OtherPythons:
         self._probes.prepare(self._spec(pythons[0]) for pythons in self._directions())
 
     def passing(self) -> list[str]:
-        directions = list(self._directions())
-        with self._probes.planning() as expect:
-            expect(self._open(pythons[0]) for pythons in directions)
-            return [python for pythons in directions for python in self._nearest_passing(pythons)]
+        return [python for each in self._directions() for python in self._nearest_passing(each)]
 
     def _directions(self) -> Iterator[list[str]]:
         """The older ones and the newer ones, each with the farthest first."""

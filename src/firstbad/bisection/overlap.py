@@ -1,7 +1,8 @@
 """Runs that overlap can disturb each other, as when the case listens on a fixed port.
 
-So each kind of failure is seen once in a run that had the machine to itself, and so is each side of
-an answer. If runs in one environment ever disagree, all that overlapped are set aside.
+So a failure counts only once it is seen in a run that had the machine to itself. A provisional one
+just steers the search, so it is enough that its kind has been seen that way. If runs in one
+environment ever disagree, all that overlapped are set aside.
 """
 
 from firstbad.model.runs import Run
@@ -28,8 +29,9 @@ class OverlapGuard:
         if not self._prefetcher.is_open:
             return test(wish.runs)
         result = test(max(1, wish.runs - 1) if alone else wish.runs)
-        is_news = any(r.failed and _outcome(r) not in self._seen_alone for r in result.runs)
-        if (alone or is_news) and all(run.overlapped for run in result.runs):
+        credible = self._seen_alone if wish.provisional else set()
+        is_in_doubt = any(run.failed and _outcome(run) not in credible for run in result.runs)
+        if (alone or is_in_doubt) and all(run.overlapped for run in result.runs):
             with self._prefetcher.paused():
                 result = test(max(wish.runs, len(result.runs) + 1))
         elif len(result.runs) < wish.runs:
