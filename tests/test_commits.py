@@ -127,6 +127,7 @@ def test_the_release_is_still_named_when_no_commit_can_be(folder, index, reposit
     for options, cause in {
         (): "the tag v2.0 does not behave as the release does. Built here, it gives pass",
         ("--repo", tmp_path / "nowhere"): "nowhere could not be cloned",
+        ("--repo", folder.path): "that folder is not a git repository",
         ("--repo=--upload-pack=false",): "could not be cloned",
         ("--repo", untagged.path): "the repository has no tag for lib 1.0",
         ("--repo", other.path): "no folder there holds a package named lib",

@@ -113,6 +113,17 @@ def test_bad_if_keeps_to_the_line_that_matched(folder, index):
     assert answer["code"] == "import lib\n\nlib.size('first')\n"
 
 
+def test_sides_that_cannot_run_at_once_take_turns(folder, index, tmp_path):
+    publish(index)
+    lock = f"import fcntl, time\nlock = open({str(tmp_path / 'lock')!r}, 'w')\n"
+    lock += "fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)\ntime.sleep(0.5)\n"
+    folder.write("repro.py", lock + SCRIPT)
+    (folder.path / "out").mkdir()
+    done = folder.run("shrink", "repro.py", *ENDS, "-o", "out/small.py")
+    assert (folder.path / "out/small.py").read_text().endswith(SMALL)
+    assert "to see it fail, in the folder out: uv run small.py" in done.stdout
+
+
 def test_an_interrupt_leaves_the_best_so_far(folder, index):
     publish(index)
     steps = "".join(f"total += {n}\n" for n in range(60))

@@ -99,7 +99,7 @@ def bisect(
         commits=commits,
         repo=None if repo is None else str(repo),
     )
-    with Context(progress or _silent, jobs=jobs, rerun=rerun) as context:
+    with Context(progress or _silent, jobs=1 if metric else jobs, rerun=rerun) as context:
         return commands.bisect(Project(), context, case, options, search, package, (good, bad))
 
 

@@ -138,9 +138,10 @@ class MetricSearch:
                 return _cannot_measure(end)
         if self._is_worse(bad, good):
             return f"{self._comparison(good, bad)} Are --good and --bad swapped?"
+        step = "Lower --factor, or give" if self._factor else "Give"
         return (
             f"There is no change to find. {self._comparison(good, bad)} That is within the noise, "
-            f"or under {self._least_ratio:g} times. Give the suspect more of the script's work."
+            f"or under {self._least_ratio:g} times. {step} the suspect more of the script's work."
         )
 
     def _comparison(self, good: Probe, bad: Probe) -> str:
@@ -149,4 +150,5 @@ class MetricSearch:
 
 
 def _cannot_measure(probe: Probe) -> str:
-    return f"Only a run that passes can be measured, but {probe.name} gives {probe.summary}."
+    hint = " To search for that failure, leave out --metric." if probe.failures else ""
+    return f"Only a run that passes can be measured, but {probe.name} gives {probe.summary}.{hint}"

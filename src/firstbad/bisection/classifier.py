@@ -39,8 +39,9 @@ class Classifier:
                 error = (1 - self.probes.options.confidence) / 4  # An answer rests on a few passes.
                 self._repeat_while_good(probe, passes_needed(self.origin_tally, error))
             side = self.review(probe)
+            unit = "commit" if phase == "commit" else "version"
             remarks = ["skipped"] if side is Side.SKIP else []
-            remarks += [f"about {counted(left, 'more version')} to test"] if left else []
+            remarks += [f"about {counted(left, f'more {unit}')} to test"] if left else []
             if phase:
                 self.probes.show(phase, probe, ", ".join(remarks))
         return self._sides[probe]

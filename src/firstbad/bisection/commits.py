@@ -92,7 +92,10 @@ class CommitSearch:
     def _tag(self, version: str) -> str:
         if tag := tag_of(self._clone.tags, self._package, version):
             return tag
-        raise NoCommit(f"the repository has no tag for {self._package} {version}")
+        raise NoCommit(
+            f"the repository has no tag for {self._package} {version}. If it is a clone of yours, "
+            "it may need `git fetch --tags`, with `--unshallow` if it is shallow"
+        )
 
     def _check_tag(self, tag: str, commit: str, version: str, expected: Side) -> None:
         if self._side(commit) is expected:

@@ -117,6 +117,12 @@ def _both_ways(attempt: Attempt, classifier: Classifier, factor: str, bad: Bound
     for newer in (False, True):
         if boundary := narrower.outward(timeline.position(version), newer=newer):
             found += explain(attempt, boundary, failing)
+        elif not newer and probes.options.metric:
+            attempt.remarks.append(
+                f"No release of {factor} before {version} was found to take clearly less "
+                f"{probes.options.metric}, back to {oldest}. The cause may be another package, or "
+                "a release after that one."
+            )
         elif not newer:
             attempt.remarks.append(
                 f"No release of {factor} before {version} was found to pass, back to {oldest}. The "
@@ -127,8 +133,9 @@ def _both_ways(attempt: Attempt, classifier: Classifier, factor: str, bad: Bound
                 f"No fix was found in {factor}: {version} is the newest {which}."
             )
         else:
+            better = "does clearly better" if probes.options.metric else "passes"
             attempt.remarks.append(
-                f"No fix was found in {factor}: no later release that was tried passes, up to "
+                f"No fix was found in {factor}: no later release that was tried {better}, up to "
                 f"{newest}."
             )
     return found

@@ -235,7 +235,7 @@ class Probes:
             return ""
         metric = METRICS[self.options.metric]
         samples = metric.samples(runs)
-        side = f", which is {metric.worse}" if probe.failures else ""
+        side = f", which counts as {metric.worse}" if probe.failures else ""
         return (
             f"{metric.show(median(samples))} in {counted(len(samples), 'run')}{side}"
             if samples

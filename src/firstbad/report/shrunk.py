@@ -1,5 +1,7 @@
 """The answer of `shrink`, for a terminal."""
 
+from pathlib import Path
+
 from firstbad.model.runs import verdict_word
 from firstbad.report import escape, words
 from firstbad.report.answers import SCREEN
@@ -21,7 +23,9 @@ def shrunk_text(answer: Shrunk) -> str:
         f"needs beside it: {', '.join(answer.needs)}" if answer.needs else "",
     ]
     lines = [words.wrapped(summary), *(words.wrapped(f, "  ", "    ") for f in facts if f)]
-    lines.append(f"  to see it fail: {escape.one_line(answer.command)}")
+    folder = Path(answer.output).parent
+    where = "" if folder.resolve() == Path.cwd() else f", in the folder {folder}"
+    lines.append("  " + escape.one_line(f"to see it fail{where}: {answer.command}"))
     if not answer.finished:
         remarks.append("The time ran out, so it may shrink further with a larger --budget.")
     code = escape.printable(answer.code.rstrip()) if answer.lines_after <= SCREEN else ""

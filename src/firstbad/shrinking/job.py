@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from itertools import product
 
 from firstbad.config.case import Case
 from firstbad.config.surroundings import EVERYTHING
@@ -77,8 +78,12 @@ class Job:
 
     def _choose_form(self) -> str:
         activity.debug("running the code without its comments and layout")
-        for form, program in starting_points(self._own, may_use_kernel=self._output.is_notebook):
+        forms = list(starting_points(self._own, may_use_kernel=self._output.is_notebook))
+        for overlaps, (form, program) in product((True, False), forms):
+            self._judge.overlaps = overlaps
             if syntax.compiles(program) and (found := self._judge.calibrate(form, program)):
+                if not overlaps:
+                    self._log("the two sides disturb each other, so they now take turns")
                 self._form, self._evidence[program] = form, found
                 return program
         if self._own.in_kernel and not self._output.is_notebook:
@@ -87,9 +92,9 @@ class Job:
                 f"its magics or its kernel, so use -o {self._output.path.with_suffix('.ipynb')}"
             )
         raise NothingToShrink(
-            "Nothing was written: run again without its comments and layout, the code did not pass "
-            "on one side and fail in the same way on the other. It may read its own source, or "
-            "fail only at times (add --flaky)."
+            "Nothing was written: once its comments and layout were removed, the code did not pass "
+            "on one side and fail in the same way on the other. Does it read its own source?"
+            + ("" if self._judge.is_flaky else " If it fails only at times, add --flaky.")
         )
 
     def _is_out_of_time(self) -> bool:

@@ -37,6 +37,7 @@ class Judge:
         """`seconds` is how long the original takes when it does not hang."""
         self.bug, self._run, self._threads, self._seconds = bug, run, threads, seconds
         self._flakiness, self._confidence = flakiness, confidence
+        self.overlaps = True  # whether a candidate's two sides run at once
 
     @property
     def is_flaky(self) -> bool:
@@ -58,22 +59,27 @@ class Judge:
         return self._try(form, program, marks=self.bug.is_reached)
 
     def confirm(self, form: Form, case: Case) -> Evidence | None:
-        """Under the user's own limits, and often enough to expose a result that was luck."""
+        """Under the user's own limits, and often enough to expose a result that was luck.
+
+        The sides take turns, since one could fail merely for running beside the other.
+        """
         repeats = affordable_repeats(self._seconds, CONFIRM_SECONDS)
         tries = self._tries(1 - self._confidence)
-        passing = self._threads.submit(self._passes, form.good, case, max(repeats, tries))
+        if not (good := self._passes(form.good, case, max(repeats, tries))):
+            return None
         if self._flakiness:
             bad = self._fails(form.bad, case, tries)
         else:
             runs = [self._fails(form.bad, case, 1) for _ in range(1 if self.bug.hangs else repeats)]
             bad = runs[0] if all(runs) else None
-        good = passing.result()
-        return Evidence(good, bad) if good and bad else None
+        return Evidence(good, bad) if bad else None
 
     def _try(self, form: Form, program: str, *, marks: bool) -> Evidence | None:
         case = self._hurried(form.case(program))
         marked = self._hurried(form.case(self.bug.marked(program))) if marks else case
         passing = self._threads.submit(self._passes, form.good, marked, 1)
+        if not (self.overlaps or passing.result()):
+            return None
 
         def is_lost() -> bool:
             return passing.done() and not passing.result()
