@@ -109,11 +109,11 @@ def install(session: nox.Session, group: str) -> None:
 
 @nox.session(default=False)
 def tests(session: nox.Session) -> None:
-    """Run the tests; `-- -m real` runs those that install real packages"""
+    """Run the quick tests; `-- -m slow` and `-- -m real` run the others"""
     install(session, "test")
     if not any(map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))):
         session.run("playwright", "install", "--only-shell", "chromium", success_codes=[0, 1])
-    session.run("pytest", "-n", "auto", *session.posargs)
+    session.run("pytest", "-n", "auto", *(session.posargs or ["-m", "not slow and not real"]))
 
 
 @nox.session(default=False)

@@ -23,6 +23,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        is_end_to_end = {"folder", "browser"} & set(item.fixturenames)
+        if is_end_to_end and not any(map(item.get_closest_marker, ("smoke", "real"))):
+            item.add_marker("slow")
+
+
 class Folder:
     """A user's project folder, in which the real command runs."""
 

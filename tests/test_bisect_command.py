@@ -34,6 +34,7 @@ def between(folder, good, bad, *options, **keywords):
     return bisect(folder, "--package", "lib", "--good", good, "--bad", bad, *options, **keywords)
 
 
+@pytest.mark.smoke
 def test_a_clean_history_takes_few_environments_and_resumes_from_the_cache(folder, index):
     index.add_series("dep", 40, start="2019-06-01")
     plant(index, "g" * 21 + "B" * 11, requires=["dep"])
@@ -211,6 +212,7 @@ def test_output_is_compared_within_a_tolerance(folder, index):
     between(folder, 1, 5, "--compare-output", "--tolerance", "0.1", source=source, status=1)
 
 
+@pytest.mark.smoke
 def test_the_report_reproduces_both_sides(folder, index):
     plant(index, "ggBB")
     folder.write("repro.py", "import lib; lib.work()  # ```")

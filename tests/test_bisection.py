@@ -4,6 +4,7 @@ import math
 import random
 from datetime import date
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -105,6 +106,7 @@ CULPRITS = st.dictionaries(st.sampled_from(NAMES), st.integers(2, 9), min_size=1
 
 
 @given(CULPRITS, st.booleans(), st.sampled_from(["pins", "dates", "versions"]))
+@pytest.mark.slow
 def test_every_independent_cause_is_named_and_the_advice_works(culprits, same_error, ends):
     def behaviour(versions):
         for line, (name, first_bad) in enumerate(culprits.items(), start=1):
@@ -126,6 +128,7 @@ def test_every_independent_cause_is_named_and_the_advice_works(culprits, same_er
 
 
 @given(CULPRITS)
+@pytest.mark.slow
 def test_packages_that_only_fail_together_are_one_change(culprits):
     world = World(
         EVERYTHING, lambda v: BUG if all(v[n] >= k for n, k in culprits.items()) else PASS
@@ -181,6 +184,7 @@ def intermittent_search(rng, rate, *, flaky):
     return found(answer), [("regression", "lib", first_bad - 1, first_bad)], answer.runs
 
 
+@pytest.mark.slow
 def test_a_thousand_intermittent_searches_name_the_right_release():
     rng = random.Random(0)
     searches = [intermittent_search(rng, rng.uniform(0.2, 0.9), flaky=True) for _ in range(1000)]
@@ -188,6 +192,7 @@ def test_a_thousand_intermittent_searches_name_the_right_release():
     assert sum(answer == truth for answer, truth, _ in searches) >= 999
 
 
+@pytest.mark.slow
 def test_an_intermittent_failure_is_noticed_without_being_declared():
     rng = random.Random(0)
     searches = [intermittent_search(rng, rng.uniform(0.5, 0.9), flaky=False) for _ in range(300)]

@@ -26,6 +26,7 @@ def commit_in(answer):
     return change["commit"] and (change["commit"]["sha"], change["commit"]["untested"])
 
 
+@pytest.mark.smoke
 def test_it_names_the_commit_inside_a_merged_branch_and_the_fix(folder, repository):
     repository.git("switch", "-qc", "feature")
     repository.harmless("b", 2)

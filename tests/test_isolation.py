@@ -59,6 +59,7 @@ def test_a_run_that_leaves_state_behind_convicts_nobody(folder, index, home, tmp
     assert sources and not any("spoiled" in text for text in sources)
 
 
+@pytest.mark.smoke
 def test_cases_in_one_environment_do_not_see_each_others_writes(folder, index):
     index.add("lib", "1.0")
     folder.matrix(lib=["1.0"])

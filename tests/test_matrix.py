@@ -14,6 +14,7 @@ def work(statement):
     return f"def work():\n    {statement}"
 
 
+@pytest.mark.smoke
 def test_planted_faults_are_told_apart_and_listed(folder, index):
     faults = [
         "pass",

@@ -27,6 +27,7 @@ def steps(answer):
     return [(change.kind, change.package, change.after) for change in answer.changes]
 
 
+@pytest.mark.slow
 def test_a_slowdown_of_half_is_placed_right_under_noise_of_a_fifth():
     right = 0
     for seed in range(1000):
@@ -37,6 +38,7 @@ def test_a_slowdown_of_half_is_placed_right_under_noise_of_a_fifth():
     assert right >= 990
 
 
+@pytest.mark.slow
 def test_equal_ends_seldom_give_a_culprit():
     answers = (timed(lambda _: 1, n, 0.2).bisect("lib", *ENDS, metric="time") for n in range(1000))
     wrong = sum(bool(answer.changes) for answer in answers)

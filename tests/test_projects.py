@@ -19,6 +19,7 @@ def project(folder, index):
     return folder
 
 
+@pytest.mark.smoke
 def test_tests_run_with_the_project_its_data_its_conftest_and_its_scripts(project):
     project.write("tests/data.txt", "kept")
     project.write("tests/conftest.py", "import pytest\n@pytest.fixture\ndef answer(): return 42")

@@ -9,7 +9,7 @@ import pytest
 
 import firstbad
 from firstbad.cli.arguments import COMMANDS, Parser
-from firstbad.config import case, knowledge, matrix
+from firstbad.config import case, knowledge, matrix, matrix_tables
 from firstbad.results.store import Store, read
 
 RELEASED = Path(__file__).parent / "released"
@@ -76,10 +76,11 @@ def test_api(function, keywords):
 
 @pytest.mark.parametrize(("table", "keys"), INTERFACE["keys"].items())
 def test_toml_keys(table, keys):
-    model = (vars(matrix) | vars(case) | vars(knowledge))[table]
+    model = (vars(matrix) | vars(matrix_tables) | vars(case) | vars(knowledge))[table]
     assert set(keys.split()) <= {field.alias for field in model.model_fields.values()}
 
 
+@pytest.mark.smoke
 def test_json_fields(project, index, python_path):
     python_path("3.11")
     shutil.rmtree(project.path / "results")

@@ -51,6 +51,7 @@ def write_notebook(folder, *sources):
     folder.write("repro.ipynb", json.dumps({"nbformat": 4, "cells": cells}))
 
 
+@pytest.mark.smoke
 def test_uv_run_reproduces_the_failure_and_nothing_else_is_left(folder, index):
     publish(index)
     top = (

@@ -143,6 +143,7 @@ def test_the_search_says_when_it_does_not_know(visit):
     expect(page.locator("#found")).to_contain_text("No known fault matches.")
 
 
+@pytest.mark.smoke
 def test_an_error_leads_to_since_when_and_what_to_do(visit):
     page = visit()
     page.fill("#query", "could not find registered compiler")

@@ -89,11 +89,13 @@ class Table:
         self.cells[label(pins)] = self.test(self.planner.spec(pins), CASE, RUNS_PER_CELL).record()
 
 
+@pytest.mark.slow
 def test_equal_releases_give_no_change_under_noise_of_a_fifth():
     tables = (Table(lambda _: 1, seed, 0.2).add(*range(1, 9)) for seed in range(200))
     assert sum(bool(table.steps()) for table in tables) == 0
 
 
+@pytest.mark.slow
 def test_a_slowdown_of_half_is_found_under_noise_of_a_fifth():
     right = wrong = 0
     for seed in range(200):

@@ -40,6 +40,7 @@ def judge(folder, source, *options, name="script", status=1, **variables):
         ("print('no such API'); raise SystemExit(125)", "not-run", ""),
     ],
 )
+@pytest.mark.smoke
 def test_how_it_ends_gives_the_verdict(folder, source, verdict, signature):
     cell = judge(folder, source)
     assert (cell["verdict"], cell["signature"][: len(signature) or None]) == (verdict, signature)
@@ -55,6 +56,7 @@ def test_how_it_ends_gives_the_verdict(folder, source, verdict, signature):
     ],
     ids=["ignores signals", "native code", "keeps logging", "at exit"],
 )
+@pytest.mark.smoke
 def test_a_hang_is_caught_by_lack_of_work(folder, source):
     cell = judge(folder, source, "--stall", 1)
     assert (cell["verdict"], cell["ended_by"]) == ("hang", "stall")

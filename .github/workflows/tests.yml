@@ -40,3 +40,4 @@ jobs:
         run: |
           export PATH="/usr/bin:$PATH"
           python3 -m venv .nox/uv && .nox/uv/bin/pip install -q uv && .nox/uv/bin/uv sync -q && .venv/bin/nox -s tests
+      - run: .venv/bin/nox -s tests -- -m slow

@@ -26,7 +26,7 @@ class Clone:
         if path.is_dir():
             source = git_line(path, "rev-parse", "--show-toplevel") or str(path.resolve())
             how = "--no-hardlinks"
-            if not git_line(path, "rev-parse", "--git-dir"):
+            if not any(Path(source, name).exists() for name in (".git", "HEAD")):
                 raise GitFailure("that folder is not a git repository")
         else:  # Files are downloaded only for the commits that are built.
             source = str(path.resolve()) if path.is_file() else address.removeprefix("git+")
