@@ -113,7 +113,7 @@ class Environment:
         wheels = sorted(names.difference(sources))
         try:
             if wheels:
-                self._uv.run(*command, "--no-build", *self._exactly(wheels))
+                self._unpack([*command, "--no-build", *self._exactly(wheels)])
         except Refusal as refusal:
             if refusal.kind != "conflict":
                 raise
@@ -122,6 +122,11 @@ class Environment:
             raise IndexFault(cause, f"{hint} uv said: {refusal.summary}") from None
         if sources:
             self._build([*command, *self._exactly(sources)], sources)
+
+    def _unpack(self, command: list[str]) -> None:
+        """Resolving has asked the index already. Asking again takes longer than a small install."""
+        if "--no-cache" in command or self._uv.observe(*command, "--offline").status:
+            self._uv.run(*command)
 
     def _build(self, command: list[str], names: list[str]) -> None:
         try:
