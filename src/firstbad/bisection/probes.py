@@ -46,8 +46,8 @@ class Probe:
 
     @property
     def duration(self) -> float:
-        """Of the quickest run, since the first may also have compiled bytecode."""
-        return min(run.duration for run in self.runs)
+        """What one more run would take, now that the bytecode is compiled."""
+        return min(run.duration - run.compiling for run in self.runs)
 
     @property
     def summary(self) -> str:
