@@ -167,6 +167,25 @@ def test_a_wrong_guess_that_hangs_is_stopped(folder, index, tmp_path):
     assert not any("hang" in path.read_text() for path in folder.cache.glob("verdicts/*"))
 
 
+def test_a_wrong_guess_may_clean_up_after_itself(folder, index, tmp_path):
+    index.add_series("lib", 8, lambda n: f"N = {n}")
+    source = f"""
+        import lib, pathlib, time
+        held, released = (pathlib.Path({str(tmp_path)!r}, name) for name in ("held", "released"))
+        if lib.N == 6:  # the guess beside the first probe
+            held.touch()
+            time.sleep(2)
+            released.touch()
+        while lib.N == 4 and not held.exists():
+            time.sleep(0.01)
+        assert lib.N < 3
+    """
+    folder.write("repro.py", source)
+    answer = folder.json("bisect", "repro.py", *ENDS, "-j", "2", "--stall", "100")
+    assert changes(answer) == [("regression", "lib", "2.0", "3.0")]
+    assert (tmp_path / "released").exists()
+
+
 def test_a_load_check_that_was_put_off_changes_no_answer(folder, index, tmp_path):
     checked = tmp_path / "checked"
     index.add_series("lib", 16, lambda n: f"N = {n}")

@@ -49,18 +49,18 @@ class Classifier:
     def confirm(self, passing: Probe, failing: Probe) -> None:
         """Run both sides of a boundary again, in case either was a fluke."""
         self._sides = {passing: Side.GOOD, failing: Side.BAD} | self._sides
+        runs_before = {probe: len(probe.runs) for probe in (failing, passing)}
         with self.probes.planning() as expect:  # Either may still lack its load check.
             expect([failing, passing])
             for probe in (failing, passing):
                 self.probes.run(probe)
         for probe in (failing, passing):
-            runs_before = len(probe.runs)
             if probe is failing:
                 self._repeat_a_lone_failure(probe)
             elif not self.probes.is_flaky:  # A flaky search has had its many passes already.
                 self._repeat_while_good(probe, 1 + _repeats(probe))
             self.probes.run(probe, alone=True)
-            if len(probe.runs) > runs_before:
+            if len(probe.runs) > runs_before[probe]:
                 self.probes.show("confirm", probe)
             self.review(probe)
 

@@ -12,30 +12,36 @@ class Cancelled(Exception):
 
 class Cancellation:
     def __init__(self) -> None:
-        self.is_cancelled = False
-        self._lock = threading.Lock()
+        self._is_cancelled = self._was_stopped = self._may_finish = False
+        self._lock = threading.RLock()
         self._stop: Callable[[], object] | None = None
 
-    def cancel(self) -> None:
+    def cancel(self, grace: float = 0) -> None:
+        """No more jobs start. One that may finish is given `grace` seconds to do so."""
         with self._lock:
-            self.is_cancelled = True
-            if self._stop:
+            if self._stop and not (grace and self._may_finish):
+                self._was_stopped = True
                 self._stop()
+            elif self._stop and not self._is_cancelled:
+                timer = threading.Timer(grace, self.cancel)
+                timer.daemon = True
+                timer.start()
+            self._is_cancelled = True
 
     @contextmanager
-    def stopping_by(self, stop: Callable[[], object]) -> Iterator[None]:
+    def stopping_by(self, stop: Callable[[], object], *, may_finish: bool) -> Iterator[None]:
         """Around a job. It raises Cancelled whenever `stop` has been called, however it ended."""
         with self._lock:
-            self._stop = stop
-        try:
-            if self.is_cancelled:
+            self._stop, self._may_finish = stop, may_finish
+            if self._is_cancelled:
                 self.cancel()
-            else:
+        try:
+            if not self._was_stopped:
                 yield
         finally:
             with self._lock:
                 self._stop = None
-                if self.is_cancelled:
+                if self._was_stopped:
                     raise Cancelled from None
 
 

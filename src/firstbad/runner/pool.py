@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 from firstbad.errors import HarnessError
@@ -31,7 +32,9 @@ class SupervisorPool:
         assert supervisor.stdin and supervisor.stdout
         started: set[tuple[int, float]] = set()
         try:
-            with cancellation.current().stopping_by(lambda: _hang_up(supervisor)):
+            # A case that is killed cannot clean up, and may leave a lock that spoils later runs.
+            stop, is_case = partial(_hang_up, supervisor), bool(job.notes)
+            with cancellation.current().stopping_by(stop, may_finish=is_case):
                 print(json.dumps(vars(job)), file=supervisor.stdin, flush=True)
                 while "started" in (answer := json.loads(supervisor.stdout.readline())):
                     started.update((pid, moment) for pid, moment in answer["started"])

@@ -1,7 +1,8 @@
 """Use free cores for the runs that a search is likely to ask for.
 
 The runs go into the tester's cache, where the search finds them. One core is always left for
-whatever it asks for now, and work that it no longer expects is stopped.
+whatever it asks for now, and work that it no longer expects is stopped. A case that has started
+is given time to end by itself.
 """
 
 import contextlib
@@ -18,7 +19,7 @@ from firstbad.runner.cancellation import Cancellation, Cancelled
 from firstbad.testing.results import Result, Tester
 
 SPARE_ENVIRONMENTS = 2  # kept on disk, beside one for each core
-PATIENCE = 5  # seconds, for work to stop after an error
+PATIENCE = 5  # seconds, for work to stop
 
 
 class Wish(NamedTuple):
@@ -51,6 +52,7 @@ class Prefetcher:
         self._asked: _Task | None = None
         self._is_working = False  # whether the search's own thread is running something
         self.is_open = self._is_paused = False
+        self._grace: float = PATIENCE  # for a wrong guess to end; after that it may be hanging
         self._built: dict[str, EnvSpec] = {}  # the last used comes last
 
     @contextlib.contextmanager
@@ -59,11 +61,14 @@ class Prefetcher:
         self.is_open = True
         try:
             yield
+        except (KeyboardInterrupt, SystemExit):
+            self._grace = 0
+            raise
         finally:
             with self._changed:
                 self.is_open = False
                 self._cancel_unwanted()
-                self._changed.wait_for(lambda: not self._running, PATIENCE)
+                self._changed.wait_for(lambda: not self._running, self._grace + PATIENCE)
             for job, thread in self._preparations:
                 job.cancel()
                 thread.join(PATIENCE)
@@ -164,7 +169,7 @@ class Prefetcher:
     def _cancel_unwanted(self) -> None:
         for task in set(self._running) - {task for task, _ in self._wanted}:
             for job in task.jobs:
-                job.cancel()
+                job.cancel(self._grace)
 
     def _start_jobs(self) -> None:
         for task, runs in () if self._is_paused else self._wanted:
@@ -206,6 +211,8 @@ class Prefetcher:
     def _note(self, task: _Task, result: Result) -> None:
         task.result, task.done = result, max(task.done, len(result.runs))
         task.is_over |= not result.runs[-1].is_judged
+        if self.is_open and (last := result.runs[-1]).verdict != "hang":
+            self._grace = max(self._grace, PATIENCE + 2 * last.duration)
 
     def _keep_built(self, spec: EnvSpec) -> None:
         self._built.pop(spec.key, None)
