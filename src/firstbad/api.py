@@ -40,9 +40,9 @@ def run(
     progress: Callable[[str], None] | None = None,
 ) -> Record:
     """Judge one case in one environment, as `firstbad run` does. A list of words is a command."""
-    limits = {"timeout": timeout, "stall": stall, "memory": memory, "share": _texts(share)}
-    options = RunOptions.check(requirements, python, limits, as_of)
-    options = options.running(groups, env, arguments, bad_if)
+    options = _run_options(
+        requirements, python, timeout, stall, memory, share, as_of, groups, env, arguments, bad_if
+    )
     with Context(progress or _silent, rerun=rerun) as context:
         record = commands.run_once(Project(), context, case, options)
         activity.debug("deleting the environment")
@@ -82,9 +82,9 @@ def bisect(
     progress: Callable[[str], None] | None = None,
 ) -> Bisection:
     """Name the release that broke or fixed a case or script, as `firstbad bisect` does."""
-    limits = {"timeout": timeout, "stall": stall, "memory": memory, "share": _texts(share)}
-    options = RunOptions.check(requirements, python, limits, as_of)
-    options = options.running(groups, env, arguments, bad_if)
+    options = _run_options(
+        requirements, python, timeout, stall, memory, share, as_of, groups, env, arguments, bad_if
+    )
     search = SearchOptions(
         flaky=flaky,
         confidence=confidence,
@@ -132,9 +132,9 @@ def shrink(
     progress: Callable[[str], None] | None = None,
 ) -> Shrunk:
     """Write a smaller script or notebook that shows the same bug, as `firstbad shrink` does."""
-    limits = {"timeout": timeout, "stall": stall, "memory": memory, "share": _texts(share)}
-    options = RunOptions.check(requirements, python, limits, as_of)
-    options = options.running(groups, env, arguments, bad_if)
+    options = _run_options(
+        requirements, python, timeout, stall, memory, share, as_of, groups, env, arguments, bad_if
+    )
     search = SearchOptions(
         flaky=flaky, confidence=confidence, pre=pre, match=match, match_text=match_text, jobs=jobs
     )
@@ -142,6 +142,24 @@ def shrink(
         return shrinking.shrink(
             Project(), context, case, options, search, package, (good, bad), Path(output), budget
         )
+
+
+def _run_options(
+    requirements: Sequence[str],
+    python: str | None,
+    timeout: float | None,
+    stall: float | None,
+    memory: str | None,
+    share: Sequence[str | PathLike[str]],
+    as_of: str | date | None,
+    groups: Sequence[str],
+    env: Mapping[str, str] | None,
+    arguments: Sequence[str],
+    bad_if: str | None,
+) -> RunOptions:
+    limits = {"timeout": timeout, "stall": stall, "memory": memory, "share": _texts(share)}
+    options = RunOptions.check(requirements, python, limits, as_of)
+    return options.running(groups, env, arguments, bad_if)
 
 
 def _texts(paths: Sequence[str | PathLike[str]]) -> list[str]:

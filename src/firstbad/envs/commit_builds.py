@@ -13,7 +13,7 @@ from firstbad.envs.cache import Cache
 from firstbad.envs.messages import Refusal
 from firstbad.envs.pythons import Interpreter
 from firstbad.envs.request import Wheel
-from firstbad.envs.uv import Uv
+from firstbad.envs.uv import Uv, build_with_either_tools
 from firstbad.files import digest
 from firstbad.model.revisions import satisfies
 from firstbad.sources.clone import Clone
@@ -40,15 +40,7 @@ def build_commit(
             builds=[package],
         )
 
-    try:
-        build()
-    except Refusal as with_new_tools:
-        if with_new_tools.kind == "slow build":
-            raise
-        try:  # Build tools drop old features, so try those that the commit's author had.
-            build(f"--exclude-newer={clone.fact(commit, '%cI')}")
-        except Refusal:
-            raise with_new_tools from None
+    build_with_either_tools(build, f"--exclude-newer={clone.fact(commit, '%cI')}")
     return _read_wheel(next(output.glob("*.whl")), package, python)
 
 

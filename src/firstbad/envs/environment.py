@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from packaging.version import InvalidVersion
@@ -15,7 +16,7 @@ from firstbad.envs.messages import Refusal
 from firstbad.envs.pythons import Interpreter
 from firstbad.envs.request import Resolution
 from firstbad.envs.snapshot import Snapshot, new_bytecode, take_snapshot
-from firstbad.envs.uv import OLD_BUILD_TOOLS, Uv
+from firstbad.envs.uv import OLD_BUILD_TOOLS, Uv, build_with_either_tools
 from firstbad.errors import IndexFault
 from firstbad.files import digest, write_atomically
 from firstbad.model.revisions import order, series
@@ -129,16 +130,9 @@ class Environment:
             self._uv.run(*command)
 
     def _build(self, command: list[str], names: list[str]) -> None:
-        try:
-            self._uv.run(*command, builds=names)
-        except Refusal as with_new_tools:
-            if with_new_tools.kind == "slow build":
-                raise
-            undated = [f"--exclude-newer-package={name}=false" for name in names]
-            try:
-                self._uv.run(*command, f"--exclude-newer={OLD_BUILD_TOOLS}", *undated, builds=names)
-            except Refusal:
-                raise with_new_tools from None
+        undated = [f"--exclude-newer-package={name}=false" for name in names]
+        build = partial(self._uv.run, *command, builds=names)
+        build_with_either_tools(build, f"--exclude-newer={OLD_BUILD_TOOLS}", *undated)
 
     def _exactly(self, names: list[str]) -> list[str]:
         pins, wheels = self._resolution.pins, self._resolution.wheels

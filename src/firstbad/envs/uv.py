@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -57,6 +57,19 @@ class Uv:
         if seen.ended_by != "exit":
             raise HarnessError(f"uv was ended by a {seen.ended_by}; run the command again")
         return seen
+
+
+def build_with_either_tools(build: Callable[..., object], *older: str) -> None:
+    """Build tools drop old features. So if today's fail, `build` is given the `older` options."""
+    try:
+        build()
+    except Refusal as with_new_tools:
+        if with_new_tools.kind == "slow build":
+            raise
+        try:
+            build(*older)
+        except Refusal:
+            raise with_new_tools from None
 
 
 def build_timeout() -> float:
